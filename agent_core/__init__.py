@@ -1,0 +1,1 @@
+"""The loop, its events, the prompt, providers, tools and the store."""

@@ -1,0 +1,1 @@
+"""What wakes runs, and where they execute."""
