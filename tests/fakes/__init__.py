@@ -1,0 +1,1 @@
+"""Strict local stand-ins for the services that Ferryman talks to, for tests and benchmarks."""
