@@ -121,6 +121,14 @@ def require(condition, reason, status=400, **details):
         raise Refusal(reason, status, **details)
 
 
+def is_true(value):
+    return value in (True, "1", "true", "True")
+
+
+def is_false(value):
+    return value in (False, "0", "false", "False")
+
+
 def utf16_length(text):
     return len(text.encode("utf-16-le", "surrogatepass")) // 2
 

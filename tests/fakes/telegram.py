@@ -21,6 +21,7 @@ from tests.fakes.platform import (
     FakePlatform,
     Refusal,
     Upload,
+    is_true,
     json_response,
     read_params,
     require,
@@ -44,10 +45,6 @@ USERNAME = re.compile(r"(?<![\w@/])@[A-Za-z]\w{3,31}")
 
 def check(condition, reason):
     require(condition, f"Bad Request: {reason}")
-
-
-def is_true(value):
-    return value in (True, "true", "True", "1")
 
 
 def checked_text(params, key="text", may_be_empty=False):
