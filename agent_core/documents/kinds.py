@@ -6,9 +6,9 @@ from .limits import PROTECTED
 
 SEND_INSTEAD = "send text, PDF, .docx, .xlsx or .pptx instead"
 
-# Where a signature is plain letters, it also demands a byte that prose would not have there.
+# A signature of a few letters also demands a byte that prose would not have there.
 _SIGNATURES = {
-    "a PDF": rb"(\xef\xbb\xbf)?\s*%PDF-\d",
+    "a PDF": rb"(\xef\xbb\xbf)?\s{,99}%PDF-\d",
     "a ZIP archive": rb"PK(\x03\x04|\x05\x06)",
     "an old Office file": rb"\xd0\xcf\x11\xe0",
     "a HEIC photo": rb"\0...ftyp(hei|hev|m[is]f1)",
@@ -31,7 +31,9 @@ def kind_of(data: bytes) -> str | None:
     return next((kind for kind, start in _SIGNATURES.items() if re.match(start, data, re.DOTALL)), None)
 
 
-def old_office_refusal(data: bytes) -> str:
-    """Office also wraps an encrypted modern file in the old container, so look at the stream names."""
+def refusal(kind: str, data: bytes) -> str:
+    if kind != "an old Office file":
+        return f"it is {kind}, not a document; {SEND_INSTEAD}"
+    # Office also wraps an encrypted modern file in the old container, so the stream names decide.
     found = (why for stream, why in _OFFICE_STREAMS.items() if f"{stream}\0".encode("utf-16-le") in data)
     return next(found, f"it is an old Office or Outlook file; {SEND_INSTEAD}")

@@ -6,6 +6,7 @@ MAX_SECONDS = 60
 MAX_MEMORY = 1024 * MB
 MAX_UNPACKED = 400 * MB
 MAX_CHARACTERS = 50_000_000
+MAX_ROWS = 2**20  # Excel's own limit for a sheet.
 MAX_PIXELS = 80_000_000
 
 DAMAGED = "it is damaged or incomplete; save it again and send the new copy"

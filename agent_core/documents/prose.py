@@ -12,9 +12,11 @@ _SYMBOLS = {
     "br": "\n",
     "cr": "\n",
     "noBreakHyphen": "-",
-    "blip": "[picture]",
+    "blip": "[picture]\n",
     **dict.fromkeys(("altChunk", "OLEObject", "oleObj"), "[embedded file, not read]"),
 }
+# Without its marks, the equation 1/2 would read as 12.
+_WRAPPED = {"txbxContent": "\n[Text box] {}", "num": "({})/", "den": "({})", "sup": "^({})", "sub": "_({})"}
 # Tracked deletions, the second copy of a shape kept for older programs, and formatting.
 _SKIPPED = {"del", "moveFrom", "Fallback", "pPr", "rPr", "lstStyle", "rt"}
 
@@ -51,8 +53,9 @@ class Prose:
                 # XML cannot hold NUL, so it can end a cell. Word omits the cells that a merged one covers.
                 span = attribute(node.find("{*}tcPr/{*}gridSpan"), "val")
                 return self.inside(node) + "\0" * min(int(span or 1), 64)
-            case "txbxContent":
-                return f"\n[Text box] {self.inside(node)}"
+            case _ if name in _WRAPPED:
+                text = self.inside(node)
+                return text and _WRAPPED[name].format(text)
             case "footnoteReference" | "endnoteReference" | "commentReference":
                 return f"[{name.removesuffix('Reference')} {attribute(node, 'id')}]"
             case "footnote" | "endnote" | "comment" if text := self.inside(node).lstrip():

@@ -7,7 +7,7 @@ import sys
 from asyncio.subprocess import DEVNULL, PIPE
 from weakref import WeakKeyDictionary
 
-from .kinds import kind_of, old_office_refusal
+from .kinds import kind_of, refusal
 from .limits import MAX_BYTES, MAX_MEMORY, MAX_SECONDS, MB, Unreadable, too_big
 from .text import decode
 
@@ -24,6 +24,8 @@ _slots: WeakKeyDictionary[asyncio.AbstractEventLoop, asyncio.Semaphore] = WeakKe
 async def extract(data: bytes, name: str) -> str:
     """The whole text of a text file, a PDF, or a Word, Excel or PowerPoint file."""
     _check_size(data)
+    if not data and name.lower().endswith((".pdf", ".docx", ".xlsx", ".pptx")):
+        raise Unreadable("it is empty; save it again and send the new copy")
     job = _JOBS.get(kind_of(data))
     # PDF readers accept a header anywhere in the first kilobyte, but so may a note about PDFs have one.
     if name.lower().endswith(".pdf") and b"%PDF-" in data[:1024]:
@@ -49,8 +51,8 @@ def _check_size(data: bytes) -> None:
 
 
 def _plain(data: bytes) -> str:
-    if kind_of(data) == "an old Office file":
-        raise Unreadable(old_office_refusal(data))
+    if kind := kind_of(data):
+        raise Unreadable(refusal(kind, data))
     return decode(data)[0].removeprefix("\ufeff")
 
 

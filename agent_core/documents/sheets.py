@@ -1,4 +1,4 @@
-"""A workbook's cells, one line to a row. Streamed, so that empty stretches of a sheet cost nothing."""
+"""A workbook's cells, one line to a row. Streamed, because a sheet's XML is many times its text."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -10,6 +10,7 @@ from openpyxl.styles.numbers import BUILTIN_FORMATS, is_date_format, is_timedelt
 from openpyxl.utils.cell import column_index_from_string
 from openpyxl.utils.datetime import MAC_EPOCH, WINDOWS_EPOCH, from_excel
 
+from .limits import MAX_ROWS, too_big
 from .package import Package, attribute, local
 from .prose import Prose, row
 
@@ -54,6 +55,8 @@ class _Cells:
         for _, node in iterparse(self.package.open(part)):
             if node.tag == row_tag:
                 number = int(node.get("r", number + 1))
+                if number > MAX_ROWS:
+                    raise too_big(f"has a sheet with more than {MAX_ROWS:,} rows")
                 if values := self._values(node):
                     yield f"{number}: {row(values)}"
                 node.clear()
@@ -118,6 +121,10 @@ def _formatter(code: str, epoch: datetime) -> Callable[[float], str]:
         return lambda value: f"{value * 100:.15g}%"
     if set(code) == {"0"}:
         return lambda value: _number(value).zfill(len(code))
+    # The symbol is often all that says which currency a column is in. "[$-407]" only names a locale.
+    if unit := re.search(r"(?<=\[\$)[^-\]]+|(?<!\[)[$€£¥₽₹₩%]", code):
+        suffix = "%" if unit[0] == "%" else f" {unit[0]}"
+        return lambda value: _number(value) + suffix
     return _number
 
 
