@@ -41,7 +41,8 @@ class Prose:
         if name in _SKIPPED or name in _SYMBOLS:
             return _SYMBOLS.get(name, "")
         match name:
-            case "t":
+            # In a diagram, the same name also wraps whole paragraphs.
+            case "t" if len(node) == 0:
                 return node.text or ""
             case "p":
                 text = self.inside(node).rstrip()

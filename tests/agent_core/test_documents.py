@@ -180,7 +180,7 @@ async def test_a_text_box_is_read_once() -> None:
     assert await extract(data, "a.docx") == "Body\n[Text box] Boxed\n"
 
 
-async def test_footnotes_and_link_targets_are_tied_to_their_place() -> None:
+async def test_footnotes_diagrams_and_link_targets_are_tied_to_their_place() -> None:
     def links(*entries: str) -> str:
         return (
             "<Relationships>" + "".join(f"<Relationship {entry}/>" for entry in entries) + "</Relationships>"
@@ -194,13 +194,17 @@ async def test_footnotes_and_link_targets_are_tied_to_their_place() -> None:
         "_rels/.rels": links('Id="a" Type="x/officeDocument" Target="/main.xml"'),
         "_rels/main.xml.rels": links(
             'Id="a" Type="x/footnotes" Target="notes.xml"',
+            'Id="c" Type="x/diagramData" Target="diagram.xml"',
             'Id="b" Type="x/hyperlink" Target="https://example.com/" TargetMode="External"',
         ),
-        "main.xml": f'<w:document xmlns:w="w"><w:p>{body}</w:p></w:document>',
+        "main.xml": f'<w:document xmlns:w="w"><w:p>{body}</w:p><relIds w:dm="c"/></w:document>',
+        "diagram.xml": "<dataModel><pt><t><p><r><t>Step</t></r></p></t></pt></dataModel>",
         "notes.xml": f'<w:footnotes xmlns:w="w">{notes}</w:footnotes>',
     }
     text = await extract(samples.archive(files), "a.docx")
-    assert text == "Claim <https://example.com/>[footnote 2]\n[Footnotes]\n[footnote 2] Proof\n"
+    assert (
+        text == "Claim <https://example.com/>[footnote 2]\n[Diagram]\nStep\n[Footnotes]\n[footnote 2] Proof\n"
+    )
 
 
 async def test_slides_keep_groups_tables_charts_and_notes() -> None:
