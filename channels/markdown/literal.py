@@ -19,6 +19,7 @@ _WEDGE_AFTER = (
     re.compile(r"\](?=:)"),  # reference definitions
     re.compile(r"\\(?:(?<=\\\\)|(?![*_`~|#$]))"),  # backslashes of regular expressions and TeX
     re.compile(r"^(?![-* ]*+$)(?:[ \t]*+(?:>|[-+*][ \t]|\d++[.)][ \t])){12}", re.M),  # absurd nesting
+    re.compile(r"\|(?:[ :]*+-++[ :]*+\|){32}"),  # absurd tables, whose every row would be filled out
 )
 _NOT_EMPHASIS = re.compile(
     rb"(?<=[A-Za-z0-9)\]])\*"  # 2**3**4, (a)*(b)*(c)

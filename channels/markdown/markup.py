@@ -52,7 +52,8 @@ class Markup:
         return before + text
 
     def _paragraph(self, block: Block) -> str:
-        text = _BLOCK_START.sub(lambda start: start[0] + "\\", self._inline(block.runs, 0).strip())
+        text = self._inline([_outside_emphasis(run) if run.styles else run for run in block.runs], 0)
+        text = _BLOCK_START.sub(lambda start: start[0] + "\\", text.strip())
         if block.adrift:
             # Ordinary spaces would be trimmed, or would start a code block.
             lead, hang = INVISIBLE + block.lead.replace(" ", "\xa0"), INVISIBLE + "\xa0" * block.hang
@@ -105,6 +106,13 @@ class Markup:
         return "".join(
             [f"<{piece}>" if n % 2 else self.escape(piece) for n, piece in enumerate(URL.split(text))]
         )
+
+
+def _outside_emphasis(run: Run) -> Run:
+    """Discord would let a delimiter in an address, or in code like `**kwargs`, close the emphasis around it."""
+    if (run.styles[-1] == "code" or "://" in run.text) and ("*" in run.text or "~~" in run.text):
+        return Run(run.text, tuple(style for style in run.styles if style not in _DELIMITERS))
+    return run
 
 
 def _fence(code: str, shortest: int) -> str:

@@ -39,6 +39,7 @@ class _Reader:
         self.quotes = 0
         self.numbers: list[int | None] = []
         """For each open list, the number that a platform would give its next item."""
+        self.ended_number: int | None = None
         self.indents = [0]
         self.item: Block | None = None
         """A list item that is waiting for its first words."""
@@ -79,7 +80,9 @@ class _Reader:
             if tag == "Item":
                 self.open_item(start)
             elif tag == "List":
-                self.numbers.append(None)
+                # A platform would count on from a list that has only just ended.
+                adjoins = self.blocks and self.blocks[-1].hang > self.indents[-1]
+                self.numbers.append(self.ended_number if adjoins else None)
             elif tag == "BlockQuote":
                 self.quotes += 1
             elif tag == "Heading":
@@ -112,7 +115,7 @@ class _Reader:
             if tag == "Item":
                 self.indents.pop()
             elif tag == "List":
-                self.numbers.pop()
+                self.ended_number = self.numbers.pop()
             elif tag == "BlockQuote":
                 self.quotes -= 1
 
@@ -159,7 +162,7 @@ class _Reader:
     def close_code(self, info: str) -> None:
         code = "".join([run.text for run in self.take()])
         language, _, rest = info.partition(" ")
-        if not _LANGUAGE.fullmatch(language):
+        if not code.strip() or not _LANGUAGE.fullmatch(language):
             language, rest = "", info
         code = f"{rest}\n{code}".lstrip("\n").rstrip()
         self.add(Block([Run(code)], "code", language=language))

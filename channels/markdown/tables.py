@@ -14,6 +14,8 @@ _RULES = {"None": "---", "Left": ":--", "Center": ":-:", "Right": "--:"}
 
 
 def lay_out(rows: list[_Row], alignments: Sequence[str], native: bool) -> list[Block]:
+    # The parser stops filling out short rows in a huge table.
+    rows = [row + [[] for _ in alignments[len(row) :]] for row in rows]
     titles, *body = rows
     if native and body and all(_weight(row) <= _LONGEST_NATIVE_ROW for row in rows):
         header = (_join(titles, CELL), " | ".join(_RULES[side] for side in alignments))
@@ -23,12 +25,12 @@ def lay_out(rows: list[_Row], alignments: Sequence[str], native: bool) -> list[B
     if not body or any(len(_text(title)) > _LONGEST_TITLE for title in titles):
         return [Block(_join(row, Run(" | "))) for row in rows]
     labels = [[*map(_bold, title), Run(": ")] if title else [] for title in titles]
-    return [
-        Block(
-            _join([label + cell for label, cell in zip(labels, row, strict=True) if label or cell], Run("\n"))
-        )
-        for row in body
-    ]
+    # The first entry names every column, so that no title is lost; the others skip empty cells.
+    entries = (
+        [label + cell for label, cell in zip(labels, row, strict=True) if cell or (label and n == 0)]
+        for n, row in enumerate(body)
+    )
+    return [Block(_join(entry, Run("\n"))) for entry in entries]
 
 
 def _grid(rows: list[_Row], alignments: Sequence[str]) -> str | None:

@@ -7,7 +7,7 @@ from ...plugins import Part
 from ..markdown import INVISIBLE, Block, Markup, Platform, plain, split
 
 _PING = re.compile(r"<(?=@\w|#[CGD][A-Z0-9]|!(?i:channel|here|everyone|group|subteam|date))")
-_SPECIAL = re.compile(r"_(?:(?<![^\W_]_)|(?![^\W_]))|<(?![\s\u200b])|&(?=#?\w+;)")
+_SPECIAL = re.compile(r"_(?:(?<![^\W_]_)|(?![^\W_]))|&(?=#?\w+;)")
 _LINK_SIGN = re.compile(
     # Rendered text escapes every literal backtick, bracket and `<`, so the rest are markup.
     r"(?P<inert>\\.|(?P<ticks>`++)(?:[^`]++|(?!(?P=ticks)(?!`))`++)*+(?P=ticks))"
@@ -39,9 +39,11 @@ def _write(block: Block, previous: Block | None) -> Part:
 
 
 def _escape(text: str) -> str:
-    for character in "\\*~`[]":
+    text = _break_pings(text)
+    for character in "\\*~`[]<":
         text = text.replace(character, "\\" + character)
-    return _SPECIAL.sub(lambda found: "\\" + found[0], _break_pings(text))
+    text = text.replace("\\< ", "< ").replace("\\<" + INVISIBLE, "<" + INVISIBLE)
+    return _SPECIAL.sub(lambda found: "\\" + found[0], text)
 
 
 def _break_pings(text: str, _fenced: bool = False) -> str:
