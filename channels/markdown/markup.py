@@ -109,7 +109,7 @@ class Markup:
 
 
 def _outside_emphasis(run: Run) -> Run:
-    """Discord would let a delimiter in an address, or in code like `**kwargs`, close the emphasis around it."""
+    """Discord lets a delimiter in an address, or in code like `**kwargs`, close emphasis around it."""
     if (run.styles[-1] == "code" or "://" in run.text) and ("*" in run.text or "~~" in run.text):
         return Run(run.text, tuple(style for style in run.styles if style not in _DELIMITERS))
     return run
