@@ -1,5 +1,78 @@
-"""The public API for plugins."""
+"""The public API for plugins. Built-in channels, tools, providers and commands use nothing more to register."""
 
-from .messages import Address, Attachment, Button, File, Inbound, Outbound, Part, Quote, Span
+from ..config import ChannelSettings, Secret, Url
+from .channels import (
+    Activity,
+    Channel,
+    ChannelError,
+    ChannelSpec,
+    Permanent,
+    Port,
+    Rejected,
+    Retry,
+    Streaming,
+    Unknown,
+)
+from .commands import Chat, Command, command
+from .hooks import hookimpl
+from .messages import Address, Attachment, Button, File, Inbound, Outbound, Part, Quote, Reply, Span
+from .providers import (
+    Assistant,
+    Call,
+    Completion,
+    Message,
+    ModelError,
+    Provider,
+    ProviderSpec,
+    Request,
+    Result,
+    ToolSchema,
+    User,
+)
+from .tools import Delivery, Tool, ToolContext, ToolError, tool
 
-__all__ = ["Address", "Attachment", "Button", "File", "Inbound", "Outbound", "Part", "Quote", "Span"]
+__all__ = [
+    "Activity",
+    "Address",
+    "Assistant",
+    "Attachment",
+    "Button",
+    "Call",
+    "Channel",
+    "ChannelError",
+    "ChannelSettings",
+    "ChannelSpec",
+    "Chat",
+    "Command",
+    "Completion",
+    "Delivery",
+    "File",
+    "Inbound",
+    "Message",
+    "ModelError",
+    "Outbound",
+    "Part",
+    "Permanent",
+    "Port",
+    "Provider",
+    "ProviderSpec",
+    "Quote",
+    "Rejected",
+    "Reply",
+    "Request",
+    "Result",
+    "Retry",
+    "Secret",
+    "Span",
+    "Streaming",
+    "Tool",
+    "ToolContext",
+    "ToolError",
+    "ToolSchema",
+    "Unknown",
+    "Url",
+    "User",
+    "command",
+    "hookimpl",
+    "tool",
+]

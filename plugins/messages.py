@@ -7,7 +7,10 @@ from urllib.parse import unquote
 
 @dataclass(frozen=True, slots=True)
 class Address:
-    """Where a conversation happens. Written `telegram:1`, or `slack:C123:THREAD`."""
+    """Where a conversation happens. Written `telegram:1`, or `slack:C123:THREAD`.
+
+    The chat `@ACCOUNT` is the private chat with that account.
+    """
 
     channel: str
     chat: str
@@ -33,6 +36,8 @@ class Attachment:
     name: str
     kind: Literal["image", "voice", "file"] = "file"
     size: int | None = None
+    quoted: bool = False
+    """It belongs to a message that was forwarded or replied to."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,6 +71,8 @@ class Inbound:
     """Seconds to wait for the rest, given a sign of it: an album, a forward, a piece near the size limit."""
     pressed: str | None = None
     """The `data` of the button that was pressed."""
+    unseen: bool = False
+    """It came as a native command, which leaves no message in the chat to reply to."""
     alias: str | None = None
     """A second id, where a platform can deliver one message under two."""
 
@@ -104,7 +111,7 @@ class File:
 
 @dataclass(frozen=True, slots=True)
 class Button:
-    """Pressing it counts as sending `data`. Channels see only an opaque `data` of at most 32 bytes."""
+    """Pressing it counts as sending `data`. Channels see only a stand-in of at most 32 bytes."""
 
     label: str
     data: str
@@ -125,5 +132,16 @@ class Outbound:
     """The platform rejected the first form: send a part's `plain` text, or an image as a mere file."""
     follows: bool = False
     """Not the first part of its reply."""
-    asker: str | None = None
-    """The account that is being answered."""
+    failure: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    """Something to say, as whole Markdown. The outbox turns it into as many `Outbound` as it takes."""
+
+    text: str = ""
+    files: tuple[File, ...] = ()
+    buttons: tuple[Button, ...] = ()
+    reply_to: str | None = None
+    kind: Literal["answer", "failure", "alert"] = "answer"
+    """A failure explains why there is no answer. An alert tells the owner of trouble, and causes no other."""
