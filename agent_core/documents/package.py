@@ -30,9 +30,7 @@ class Package:
         entry = self.parts[part.lower()]
         self._unpacked += entry.file_size
         if entry.file_size > most or self._unpacked > MAX_UNPACKED:
-            raise too_big(
-                f"unpacks to more than {(most if entry.file_size > most else MAX_UNPACKED) // MB} MB"
-            )
+            raise too_big(f"unpacks to more than {(most if entry.file_size > most else MAX_UNPACKED) // MB} MB")
         return self._archive.open(entry)
 
     def tree(self, part: str) -> Element:

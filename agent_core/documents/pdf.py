@@ -29,9 +29,7 @@ def lines(data: bytes) -> Iterator[str]:
         found = found or bool(text)
         yield f"[Page {number}]\n{text}" if text else f"[Page {number}: no text; blank or scanned]"
     if not found:
-        raise Unreadable(
-            "it is a scanned or blank PDF with no text; send the pages as photos, or run OCR on it"
-        )
+        raise Unreadable("it is a scanned or blank PDF with no text; send the pages as photos, or run OCR on it")
 
 
 def _annotations(document: Any, page: Any) -> Iterator[str]:

@@ -69,9 +69,7 @@ async def _in_child(job: str, data: bytes) -> bytes:
     command = (sys.executable, "-P", "-m", f"{__package__}.child", job)
     env = {name: os.environ[name] for name in _INHERITED if name in os.environ}
     async with _slots.setdefault(asyncio.get_running_loop(), asyncio.Semaphore(2)):
-        child = await asyncio.create_subprocess_exec(
-            *command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL, env=env
-        )
+        child = await asyncio.create_subprocess_exec(*command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL, env=env)
         try:
             async with asyncio.timeout(MAX_SECONDS):
                 output, _ = await child.communicate(data)
@@ -85,7 +83,5 @@ async def _in_child(job: str, data: bytes) -> bytes:
     if child.returncode == REFUSED:
         raise Unreadable(output.decode())
     if child.returncode:
-        raise Unreadable(
-            f"its reader crashed or ran past {MAX_MEMORY // MB} MB of memory; send a new or smaller copy"
-        )
+        raise Unreadable(f"its reader crashed or ran past {MAX_MEMORY // MB} MB of memory; send a new or smaller copy")
     return output

@@ -1,0 +1,1 @@
+"""Alembic migrations. Name each file NNNN_what.py, with NNNN as its revision."""
