@@ -103,9 +103,7 @@ class Markup:
         if "://" not in text:
             return self.escape(text)
         # Angle brackets say where an address ends, and nothing between them needs escaping.
-        return "".join(
-            [f"<{piece}>" if n % 2 else self.escape(piece) for n, piece in enumerate(URL.split(text))]
-        )
+        return "".join([f"<{piece}>" if n % 2 else self.escape(piece) for n, piece in enumerate(URL.split(text))])
 
 
 def _outside_emphasis(run: Run) -> Run:

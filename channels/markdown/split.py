@@ -103,9 +103,7 @@ def _cut(block: Block, platform: Platform) -> Iterator[_Message]:
         for n in (0, len(runs) - 1) if runs else ():
             low, high = max(start, offsets[first + n]), min(end, offsets[first + n + 1])
             runs[n] = Run(text[low:high], runs[n].styles)
-        piece = (
-            replace(block, runs=runs, marker="", indent=block.hang) if start else replace(block, runs=runs)
-        )
+        piece = replace(block, runs=runs, marker="", indent=block.hang) if start else replace(block, runs=runs)
         message = _Message(platform)
         return message if message.add(piece) else None
 

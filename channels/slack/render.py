@@ -18,9 +18,7 @@ _LINK_SIGN = re.compile(
 
 
 def render(markdown: str) -> list[Part]:
-    return [
-        Part(part.text, part.plain, linked=defang(part.text) != part.text) for part in split(markdown, _SLACK)
-    ]
+    return [Part(part.text, part.plain, linked=defang(part.text) != part.text) for part in split(markdown, _SLACK)]
 
 
 def defang(text: str) -> str:

@@ -64,9 +64,7 @@ def _with_usernames_as_code(runs: list[Run]) -> Iterator[Run]:
 def _break_usernames(text: str) -> str:
     if "@" not in text:
         return text
-    return _ADDRESS_OR_USERNAME.sub(
-        lambda found: f"@{INVISIBLE}{found[1][1:]}" if found[1] else found[0], text
-    )
+    return _ADDRESS_OR_USERNAME.sub(lambda found: f"@{INVISIBLE}{found[1][1:]}" if found[1] else found[0], text)
 
 
 def _join_quotes(part: Part) -> Part:
