@@ -23,9 +23,7 @@ def _repeated(office: bytes, part: str, end: str, xml: str) -> bytes:
 
 def _sheet(rows: int, cells: str) -> bytes:
     xml = "".join(f'<row r="{n}">{cells.format(n=n)}</row>' for n in range(2, rows + 1))
-    return _repeated(
-        samples.excel(Data=[[LINE, date.today()]]), "xl/worksheets/sheet1.xml", "</sheetData>", xml
-    )
+    return _repeated(samples.excel(Data=[[LINE, date.today()]]), "xl/worksheets/sheet1.xml", "</sheetData>", xml)
 
 
 def _word(xml: str) -> bytes:

@@ -134,9 +134,7 @@ async def test_a_pdf_keeps_its_filled_in_fields_and_comments() -> None:
     writer.add_annotation(0, Text(rect=(0, 0, 9, 9), text="Check this"))
     field = writer.add_annotation(0, Text(rect=(0, 20, 99, 40), text=""))
     field.update({NameObject("/Subtype"): NameObject("/Widget"), NameObject("/FT"): NameObject("/Tx")})
-    field.update(
-        {NameObject("/T"): TextStringObject("Surname"), NameObject("/V"): TextStringObject("Müller")}
-    )
+    field.update({NameObject("/T"): TextStringObject("Surname"), NameObject("/V"): TextStringObject("Müller")})
     fields = ArrayObject([field.indirect_reference])
     writer.root_object[NameObject("/AcroForm")] = DictionaryObject({NameObject("/Fields"): fields})
     writer.write(output := BytesIO())
@@ -163,9 +161,7 @@ async def test_a_word_file_keeps_its_order_tables_and_margins() -> None:
 
 async def test_tracked_changes_read_as_accepted() -> None:
     changes = f"<w:del><w:r><w:delText>ten</w:delText></w:r></w:del><w:ins>{run('twenty')}</w:ins>"
-    assert (
-        await extract(word_with(f"{changes}<w:moveFrom>{run('gone')}</w:moveFrom>"), "a.docx") == "twenty\n"
-    )
+    assert await extract(word_with(f"{changes}<w:moveFrom>{run('gone')}</w:moveFrom>"), "a.docx") == "twenty\n"
 
 
 async def test_a_fraction_keeps_its_line() -> None:
@@ -182,14 +178,10 @@ async def test_a_text_box_is_read_once() -> None:
 
 async def test_footnotes_diagrams_and_link_targets_are_tied_to_their_place() -> None:
     def links(*entries: str) -> str:
-        return (
-            "<Relationships>" + "".join(f"<Relationship {entry}/>" for entry in entries) + "</Relationships>"
-        )
+        return "<Relationships>" + "".join(f"<Relationship {entry}/>" for entry in entries) + "</Relationships>"
 
     body = f'<w:hyperlink w:id="b">{run("Claim")}</w:hyperlink><w:r><w:footnoteReference w:id="2"/></w:r>'
-    notes = (
-        f'<w:footnote w:id="0"><w:p/></w:footnote><w:footnote w:id="2"><w:p>{run("Proof")}</w:p></w:footnote>'
-    )
+    notes = f'<w:footnote w:id="0"><w:p/></w:footnote><w:footnote w:id="2"><w:p>{run("Proof")}</w:p></w:footnote>'
     files = {
         "_rels/.rels": links('Id="a" Type="x/officeDocument" Target="/main.xml"'),
         "_rels/main.xml.rels": links(
@@ -202,9 +194,7 @@ async def test_footnotes_diagrams_and_link_targets_are_tied_to_their_place() -> 
         "notes.xml": f'<w:footnotes xmlns:w="w">{notes}</w:footnotes>',
     }
     text = await extract(samples.archive(files), "a.docx")
-    assert (
-        text == "Claim <https://example.com/>[footnote 2]\n[Diagram]\nStep\n[Footnotes]\n[footnote 2] Proof\n"
-    )
+    assert text == "Claim <https://example.com/>[footnote 2]\n[Diagram]\nStep\n[Footnotes]\n[footnote 2] Proof\n"
 
 
 async def test_slides_keep_groups_tables_charts_and_notes() -> None:
@@ -254,9 +244,7 @@ async def test_cells_read_as_the_values_people_see(mac: bool) -> None:
 
 
 async def test_a_formula_shows_its_result_when_the_file_has_one() -> None:
-    data = sheet_with(
-        '<row><c><f>6*7</f><v>42</v></c><c t="str"><f>""</f><v/></c><c><f>1+1</f><v>0</v></c></row>'
-    )
+    data = sheet_with('<row><c><f>6*7</f><v>42</v></c><c t="str"><f>""</f><v/></c><c><f>1+1</f><v>0</v></c></row>')
     assert (await extract(data, "a.xlsx")).endswith("2: 42 |  | =1+1\n")
     calculated = samples.edited(data, "xl/workbook.xml", 'fullCalcOnLoad="1"', "")
     assert (await extract(calculated, "a.xlsx")).endswith("2: 42 |  | 0\n")
@@ -391,9 +379,7 @@ async def test_other_images_become_plain_ones_that_look_the_same(
 
 
 async def test_a_png_too_heavy_for_providers_becomes_a_jpeg() -> None:
-    Image.frombytes("RGB", (1200, 1200), random.Random(1).randbytes(1200 * 3600)).save(
-        output := BytesIO(), "PNG"
-    )
+    Image.frombytes("RGB", (1200, 1200), random.Random(1).randbytes(1200 * 3600)).save(output := BytesIO(), "PNG")
     assert (await picture(output.getvalue()))[1] == "image/jpeg"
 
 

@@ -24,9 +24,7 @@ def test_a_blank_reply_has_no_parts(reader: Reader) -> None:
 
 
 @every_platform
-@pytest.mark.parametrize(
-    "source", ["---", "```", "```\n```", "#", ">", "-", "[]()", "\u200b", "\0", "\udc00"]
-)
+@pytest.mark.parametrize("source", ["---", "```", "```\n```", "#", ">", "-", "[]()", "\u200b", "\0", "\udc00"])
 def test_markup_with_nothing_in_it_still_shows_something(reader: Reader, source: str) -> None:
     assert reader.text(source)
 

@@ -115,9 +115,7 @@ class FakeDiscord(DiscordGateway):
     async def press(self, shown, label, user=1, data=None):
         custom_id = shown.button_data[label] if data is None else data
         fields = {"type": 3, "data": {"component_type": 2, "custom_id": custom_id}}
-        self._interact(
-            shown.chat, shown.thread, user, fields | {"message": self._said(shown.id, shown.chat)[1]}
-        )
+        self._interact(shown.chat, shown.thread, user, fields | {"message": self._said(shown.id, shown.chat)[1]})
 
     async def command(self, name, argument="", user=1, chat=None):
         assert name in self._registered, f"the bot has not registered /{name}, only {self.commands}"
@@ -305,9 +303,7 @@ class FakeDiscord(DiscordGateway):
 
     def _authorize(self, request, method):
         has_own_token = method == "gateway" or "token" in request.match_info
-        require(
-            has_own_token or request.headers.get("Authorization") == f"Bot {TOKEN}", "401: Unauthorized", 401
-        )
+        require(has_own_token or request.headers.get("Authorization") == f"Bot {TOKEN}", "401: Unauthorized", 401)
 
     def _success(self, result):
         return web.Response(status=204) if result is None else json_response(result)
@@ -318,9 +314,7 @@ class FakeDiscord(DiscordGateway):
         if refusal.status == 429:
             headers["Retry-After"] = str(math.ceil(refusal.details["retry_after"]))
             headers["X-RateLimit-Scope"] = "global" if refusal.details["global"] else "user"
-        return json_response(
-            {"message": refusal.reason, "code": 0} | refusal.details, refusal.status, headers
-        )
+        return json_response({"message": refusal.reason, "code": 0} | refusal.details, refusal.status, headers)
 
     def _too_many(self, wait, key=None):
         details = {"retry_after": math.ceil(wait * 1000) / 1000, "global": key == "global"}

@@ -31,9 +31,7 @@ def checked_buttons(message):
     check(len(rows) <= 5 and all(1 <= len(row) <= 5 for row in rows), "at most 5 rows of 1 to 5 buttons")
     check(all(1 <= utf16_length(key) <= 100 for key in ids), "custom_id must be 1 to 100 in length")
     check(len(ids) == len(set(ids)), "custom_id is duplicated")
-    check(
-        all(1 <= utf16_length(b.get("label", "")) <= 80 for b in buttons), "label must be 1 to 80 in length"
-    )
+    check(all(1 <= utf16_length(b.get("label", "")) <= 80 for b in buttons), "label must be 1 to 80 in length")
     has_substance = message["content"].strip() or message["attachments"] or message["embeds"] or buttons
     require(has_substance, "Cannot send an empty message", code=50006)
     return {button["label"]: button.get("custom_id") for button in buttons}

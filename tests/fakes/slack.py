@@ -138,9 +138,7 @@ class FakeSlack(FakePlatform):
             fields |= {"subtype": "file_share", "files": [self._file(upload) for upload in files]}
         fields["text"] = f"<@{BOT_USER}> {text}".rstrip() if mention else text
         message = self._store(chat, thread, fields | (extra or {}))
-        events = (
-            [message, message | {"type": "app_mention"}] if mention and chat in self._groups else [message]
-        )
+        events = [message, message | {"type": "app_mention"}] if mention and chat in self._groups else [message]
         self._announce(chat, message["ts"], *events)
         return message["ts"]
 
@@ -334,9 +332,7 @@ class FakeSlack(FakePlatform):
 
     async def _download(self, request):
         if request.headers.get("Authorization") != f"Bearer {BOT_TOKEN}":
-            return web.Response(
-                text="<!DOCTYPE html><title>Sign in | Slack</title>", content_type="text/html"
-            )
+            return web.Response(text="<!DOCTYPE html><title>Sign in | Slack</title>", content_type="text/html")
         upload = self._files.get(request.match_info["file_id"])
         return await upload.download() if upload else web.Response(status=404)
 
@@ -345,9 +341,7 @@ class FakeSlack(FakePlatform):
         if file_id not in self._slots:
             return web.Response(status=404)
         if request.content_type == "multipart/form-data":
-            data = next(
-                part.data for part in (await read_params(request)).values() if isinstance(part, Upload)
-            )
+            data = next(part.data for part in (await read_params(request)).values() if isinstance(part, Upload))
         else:
             data = await request.read()
         self._files[file_id] = Upload.by_name(self._slots[file_id], data)
@@ -525,9 +519,7 @@ class FakeSlack(FakePlatform):
         require(account in self._users or account in bots, "user_not_found")
         name = bots.get(account) or f"User{self._users[account]}"
         user = {"id": account, "team_id": TEAM, "name": name.lower(), "real_name": name, "tz": "UTC"}
-        return {
-            "user": user | {"is_bot": account in bots, "profile": {"display_name": name, "real_name": name}}
-        }
+        return {"user": user | {"is_bot": account in bots, "profile": {"display_name": name, "real_name": name}}}
 
     def _reserve_upload(self, params):
         require(params.get("filename") and int(params.get("length") or 0) > 0, "invalid_arguments")

@@ -69,9 +69,7 @@ def checked_buttons(params):
     buttons = [button for row in params.get("reply_markup", {}).get("inline_keyboard", []) for button in row]
     for button in buttons:
         check(button.get("text"), "can't parse inline keyboard button: text is empty")
-        check(
-            "url" in button or 1 <= len(button.get("callback_data", "").encode()) <= 64, "BUTTON_DATA_INVALID"
-        )
+        check("url" in button or 1 <= len(button.get("callback_data", "").encode()) <= 64, "BUTTON_DATA_INVALID")
     return {button["text"]: button.get("callback_data") for button in buttons}
 
 
@@ -99,8 +97,7 @@ class FakeTelegram(FakePlatform):
         "bad_request": Refusal("Bad Request: can't parse entities: unsupported entity"),
         "forbidden": Refusal("Forbidden: bot was blocked by the user", 403),
         "conflict": Refusal(
-            "Conflict: terminated by other getUpdates request; "
-            "make sure that only one bot instance is running",
+            "Conflict: terminated by other getUpdates request; make sure that only one bot instance is running",
             409,
         ),
     }
@@ -120,6 +117,7 @@ class FakeTelegram(FakePlatform):
             "getMe": (self._get_me, None),
             "getUpdates": (self._get_updates, "receive"),
             "setWebhook": (self._set_webhook, None),
+            "getWebhookInfo": (self._webhook_info, None),
             "deleteWebhook": (self._delete_webhook, None),
             "sendMessage": (self._send, "send"),
             "sendPhoto": (partial(self._send, field="photo", kind="image"), "send"),
@@ -336,9 +334,7 @@ class FakeTelegram(FakePlatform):
 
     def _failure(self, refusal):
         body = {"ok": False, "error_code": refusal.status, "description": refusal.reason}
-        return json_response(
-            body | ({"parameters": refusal.details} if refusal.details else {}), refusal.status
-        )
+        return json_response(body | ({"parameters": refusal.details} if refusal.details else {}), refusal.status)
 
     def _too_many(self, wait, key=None):
         return Refusal(f"Too Many Requests: retry after {math.ceil(wait)}", 429, retry_after=math.ceil(wait))
@@ -383,6 +379,9 @@ class FakeTelegram(FakePlatform):
             self.webhook, self._poll = url, None
             self._courier = self._spawn(self._post_updates(url, secret))
         return True
+
+    def _webhook_info(self, params):
+        return {"url": self.webhook or "", "has_custom_certificate": False, "pending_update_count": len(self._updates)}
 
     def _delete_webhook(self, params):
         if self._courier:

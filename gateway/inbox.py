@@ -1,0 +1,130 @@
+"""The inbox: a message is a row before it is acknowledged, and a duplicate is dropped by the platform's key."""
+
+import re
+import time
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+
+from sqlalchemy import bindparam, false, insert, select, update
+
+from ..agent_core.store import Transaction, pack, unpack
+from ..agent_core.store.schema import inbox, outbox
+from ..plugins import Address, Inbound, Reply
+from .access import Access, account_of, own_id
+from .codes import find_code, offer_pairing
+
+_COMMAND = re.compile(r"\s*[/!](\w+)(?:\s+(.*?))?\s*", re.DOTALL)
+_INSERT = insert(inbox)
+_VERSIONS = select(inbox.c.body).where(inbox.c.key == bindparam("key")).order_by(inbox.c.version)
+_ALIAS = select(inbox.c.id).where(inbox.c.alias == bindparam("alias"))
+_UNDONE = inbox.c.done == false()
+_WAITING = select(inbox).where(_UNDONE, inbox.c.address == bindparam("address")).order_by(inbox.c.id).limit(100)
+_FINISH = update(inbox).where(inbox.c.id == bindparam("row"), _UNDONE).values(done=True)
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    id: int
+    person: str
+    message: Inbound
+    received_at: float
+
+
+def split_command(text: str) -> tuple[str, str]:
+    """The name and the argument of `/name argument` or `!name argument`. The name is empty for other text."""
+    found = _COMMAND.fullmatch(text) if len(text) < 4000 else None
+    return (found[1].lower(), found[2] or "") if found else ("", "")
+
+
+def accept(tx: Transaction, messages: Sequence[Inbound], access: Access, commands: Collection[str]) -> None:
+    """Store those that are meant for the assistant, from someone who may talk to it. Nothing else is kept."""
+    for message in messages:
+        if message.pressed is not None:
+            message = replace(message, text=_button_text(tx, message))
+        name, argument = split_command(message.text)
+        if message.pressed is not None and not message.text:
+            continue
+        if not (message.addressed or name in commands or _follows_on(tx, message)):
+            continue
+        if person := access.admit(tx, message):
+            _store(tx, message, person)
+        elif message.private and name == "link" and find_code(tx, "link", argument):
+            _store(tx, message, own_id(account_of(message)))
+        elif message.private:
+            offer_pairing(tx, message)
+
+
+def waiting(tx: Transaction, address: Address) -> list[Entry]:
+    return [
+        Entry(row.id, row.person, replace(unpack(Inbound, row.body), address=address), row.received_at)
+        for row in tx.execute(_WAITING, address=str(address)).all()
+    ]
+
+
+def waiting_addresses(tx: Transaction) -> list[Address]:
+    return [Address.parse(each) for each in tx.execute(select(inbox.c.address).where(_UNDONE).distinct()).scalars()]
+
+
+def finish(tx: Transaction, entry: Entry) -> bool:
+    """False if it has been dealt with already."""
+    return bool(tx.execute(_FINISH, row=entry.id).rowcount)
+
+
+def finish_before(tx: Transaction, entry: Entry) -> bool:
+    earlier = update(inbox).where(_UNDONE, inbox.c.address == str(entry.message.address), inbox.c.id < entry.id)
+    return bool(tx.execute(earlier, done=True).rowcount)
+
+
+def _key(address: Address, message: str) -> str:
+    return str(replace(address, thread=message))
+
+
+def _versions(tx: Transaction, key: str) -> list[Inbound]:
+    return [unpack(Inbound, body) for body in tx.execute(_VERSIONS, key=key).scalars().all()]
+
+
+def _store(tx: Transaction, message: Inbound, person: str) -> None:
+    key = _key(message.address, message.id)
+    alias = message.alias and _key(message.address, message.alias)
+    if known := _versions(tx, key):
+        replayed = any((each.text, each.sent_at) == (message.text, message.sent_at) for each in known)
+        if not message.edited or replayed or known[-1].text == message.text:
+            return
+        message = replace(message, attachments=(), quotes=(), more=0)
+    elif alias and tx.execute(_ALIAS, alias=alias).first():
+        return
+    elif message.edited:
+        message = replace(message, edited=False)  # An edit that adds the mention is the first that we hear.
+    tx.execute(
+        _INSERT,
+        key=key,
+        version=len(known),
+        alias=alias,
+        address=str(message.address),
+        person=person,
+        body=pack(message),
+        done=False,
+        received_at=time.time(),
+    )
+    tx.signal("inbox", message.address)
+
+
+def _follows_on(tx: Transaction, message: Inbound) -> bool:
+    """Whether a group message needs no mention: it is the rest of one that had it, or in a thread begun by one."""
+    if any(each.message.more and each.message.sender == message.sender for each in waiting(tx, message.address)):
+        return True
+    if message.mentions_others or not message.address.thread:
+        return False
+    return any(root.sender == message.sender for root in _versions(tx, str(message.address)))
+
+
+def _button_text(tx: Transaction, press: Inbound) -> str:
+    """A client can send any data, so it counts only if it names a button that was sent to this very chat."""
+    key, _, number = (press.pressed or "").partition(".")
+    row = tx.execute(select(outbox.c.address, outbox.c.body).where(outbox.c.key == key)).first()
+    if row is None:
+        return ""
+    target = Address.parse(row.address)
+    if target.channel != press.address.channel or target.chat not in (press.address.chat, f"@{press.sender}"):
+        return ""
+    return {str(index): button.data for index, button in enumerate(unpack(Reply, row.body).buttons)}.get(number, "")

@@ -1,0 +1,145 @@
+"""Takes each chat's messages from the inbox, in order: a command is answered, and the rest go to its run."""
+
+import asyncio
+import time
+from collections.abc import Callable, Mapping
+
+from ..agent_core.events import Origin, Said
+from ..agent_core.store import Store, Transaction
+from ..agent_core.store.replies import enqueue
+from ..config import Home, Settings
+from ..plugins import Address, Channel, Inbound, Reply
+from ..workers.lanes import Lanes
+from . import conversations, inbox
+from .access import space_of
+from .commands import Commands
+from .composing import compose, earlier_messages
+from .inbox import Entry
+from .previews import Previews
+from .uploads import Upload, take_uploads
+
+TOGETHER_SECONDS = 5
+HOLD_SECONDS = 30
+
+
+class Router:
+    def __init__(
+        self,
+        home: Home,
+        settings: Settings,
+        store: Store,
+        channels: Mapping[str, Channel],
+        serves: Callable[[Address], bool],
+        commands: Commands,
+        previews: Previews,
+    ) -> None:
+        self._home = home
+        self._settings = settings
+        self._store = store
+        self._channels = channels
+        self._serves = serves
+        self._commands = commands
+        self._previews = previews
+        self._lanes = Lanes[Address | None](self._work)
+        self._urgent = Lanes[Address](self._overtake)
+        self._fetching: dict[Address, tuple[Entry, asyncio.Task[None]]] = {}
+        store.changes.listen("inbox", self.wake)
+
+    def wake(self, address: Address | None) -> None:
+        self._lanes.wake(address)
+        if address in self._fetching:
+            self._urgent.wake(address)
+
+    async def close(self) -> None:
+        await asyncio.gather(self._lanes.close(0), self._urgent.close(0))
+
+    async def _work(self, address: Address | None) -> None:
+        if address is None:
+            for each in filter(self._serves, await self._store.read(inbox.waiting_addresses)):
+                self.wake(each)
+            return
+        entries = await self._store.read(inbox.waiting, address)
+        if not entries:
+            return
+        batch, wait = self._gather(entries)
+        first = batch[0].message
+        if self._commands.takes(first):
+            await self._commands.run(batch[0])
+        elif wait > 0:
+            await self._store.write(conversations.hold, address, first.sender, time.time() + HOLD_SECONDS)
+            await self._lanes.nap(address, wait)
+        elif first.private and not any(each.message.attachments for each in batch):
+            await self._store.write(self._put, batch, self._said(batch, [], []), [])
+        else:
+            await self._fetch_and_put(address, batch)
+        if wait > 0 or len(entries) > len(batch):
+            self._lanes.wake(address)
+
+    def _gather(self, entries: list[Entry]) -> tuple[list[Entry], float]:
+        """The first entry with the rest of its album, paste or forwards, and how long to wait for more."""
+        batch = entries[:1]
+        if self._commands.takes(batch[0].message):
+            return batch, 0
+        for entry in entries[1:]:
+            last, message = batch[-1].message, entry.message
+            if message.sender == last.sender:
+                together = (last.more or message.more) and message.sent_at - last.sent_at <= TOGETHER_SECONDS
+                if not together or message.edited or self._commands.takes(message):
+                    return batch, 0
+                batch.append(entry)
+        return batch, min(batch[-1].received_at - time.time(), 0) + batch[-1].message.more
+
+    async def _fetch_and_put(self, address: Address, batch: list[Entry]) -> None:
+        """Downloads and history take time, so meanwhile urgent commands go ahead, and /stop calls it off."""
+        fetching = asyncio.create_task(self._fetch(batch))
+        self._fetching[address] = batch[0], fetching
+        self._urgent.wake(address)
+        try:
+            await asyncio.wait([fetching])
+        finally:
+            fetching.cancel()
+            del self._fetching[address]
+        if not fetching.cancelled():
+            fetching.result()
+
+    async def _fetch(self, batch: list[Entry]) -> None:
+        first = batch[0].message
+        channel = self._channels[first.address.channel]
+        space = await self._store.read(space_of, first, batch[0].person)
+        current = await self._store.read(conversations.current, first.address)
+        attachments = [attachment for each in batch for attachment in each.message.attachments]
+        with self._previews.watch(first.address) as live:
+            if attachments:
+                live.step(_origin(batch[-1].message), [])
+            earlier, uploads = await asyncio.gather(
+                earlier_messages(channel, first, current.message if current else None),
+                take_uploads(self._home, self._settings, channel, space, attachments),
+            )
+        await self._store.write(self._put, batch, self._said(batch, earlier, uploads), uploads)
+
+    async def _overtake(self, address: Address) -> None:
+        for entry in await self._store.read(inbox.waiting, address):
+            if address in self._fetching and self._commands.is_urgent(entry.message):
+                await self._commands.run(entry)
+                still = await self._store.read(inbox.waiting, address)
+                if address in self._fetching and self._fetching[address][0] not in still:
+                    self._fetching[address][1].cancel()
+
+    def _said(self, batch: list[Entry], earlier: list[str], uploads: list[Upload]) -> Said:
+        messages = [each.message for each in batch]
+        text = compose(messages, batch[0].person, earlier, [each.text for each in uploads], self._settings.timezone)
+        images = tuple(upload.image for upload in uploads if upload.image)
+        return Said(text, _origin(messages[-1]), images, continues=bool(messages[0].more))
+
+    def _put(self, tx: Transaction, batch: list[Entry], said: Said, uploads: list[Upload]) -> None:
+        # /stop takes them all together, so either each is still waiting or none is.
+        if all(inbox.finish(tx, entry) for entry in batch):
+            first = batch[0].message
+            if skipped := [upload.notice for upload in uploads if upload.notice]:
+                enqueue(tx, first.address, Reply("\n\n".join(skipped)))
+            agent = conversations.agent_for(tx, self._settings, first.address)
+            conversations.put(tx, first.address, space_of(tx, first, batch[0].person), agent, said)
+
+
+def _origin(message: Inbound) -> Origin:
+    return Origin(message.sender, None if message.unseen else message.id, message.private)
