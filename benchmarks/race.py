@@ -1,4 +1,4 @@
-"""The measures that assistants are compared on, taken from the real process between a fake Telegram and a fake model."""
+"""The measures that assistants are compared on, of the real process between a fake Telegram and a fake model."""
 
 import asyncio
 import contextlib

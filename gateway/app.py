@@ -7,7 +7,7 @@ from functools import partial
 
 from ..agent_core.agent import Agent
 from ..agent_core.store import Store
-from ..plugins import Address, Channel, Command, Port
+from ..plugins import Address, Channel, Port
 from ..workers.runner import Runner
 from .access import Access
 from .commands import Commands
@@ -29,18 +29,21 @@ class Gateway:
     """Handles the addresses that it `serves`. The caller holds the lock that makes it the only one to."""
 
     def __init__(
-        self, installation: Installation, store: Store, channels: Openers, serves: Callable[[Address], bool]
+        self, installation: Installation, store: Store, openers: Openers, serves: Callable[[Address], bool]
     ) -> None:
         self._installation = installation
         self._serves = serves
         self.store = store
-        settings = installation.settings
-        access = Access(settings)
-        commands: dict[str, Command] = installation.plugins.registered("register_commands")
-        menu = {name: command.description for name, command in commands.items()}
-        self._commands = Commands(commands, settings, store, access)
-        self.ports = {name: ChannelPort(name, open_, settings, store, access, menu) for name, open_ in channels.items()}
-        self._outbox = Outbox(installation.home, settings, store, self.ports, serves)
+        home, settings = installation.home, installation.settings
+        commands = Commands(installation.plugins.registered("register_commands"), settings, store, Access(settings))
+        menu = {name: command.description for name, command in commands.all.items()}
+        self.ports = {
+            name: ChannelPort(name, opener, settings, store, lambda messages: self._router.receive(messages), menu)
+            for name, opener in openers.items()
+        }
+        channels = {name: port.channel for name, port in self.ports.items()}
+        self._outbox = Outbox(home, settings, store, self.ports, serves)
+        self._router: Router = Router(home, settings, store, channels, serves, commands, self._outbox.previews)
 
     @contextlib.asynccontextmanager
     async def delivering(self) -> AsyncGenerator[None]:
@@ -54,18 +57,16 @@ class Gateway:
     @contextlib.asynccontextmanager
     async def answering(self, name: str, agents: Mapping[str, Agent]) -> AsyncGenerator[None]:
         """On the way out, work that is nearly done may finish. The rest is in the store for the next start."""
-        home, settings, previews = self._installation.home, self._installation.settings, self._outbox.previews
-        channels = {name: port.channel for name, port in self.ports.items()}
-        router = Router(home, settings, self.store, channels, self._serves, self._commands, previews)
-        runner = Runner(name, self.store, self._installation.plugins, agents, self._serves, previews.watch)
+        plugins = self._installation.plugins
+        runner = Runner(name, self.store, plugins, agents, self._serves, self._outbox.previews.watch)
         async with self.delivering():
-            router.wake(None)
+            self._router.start()
             heartbeat = asyncio.create_task(runner.run())
             try:
                 yield
             finally:
                 heartbeat.cancel()
-                await asyncio.gather(router.close(), runner.close(grace=1))
+                await asyncio.gather(self._router.close(), runner.close(grace=1))
                 await _briefly(*(agent.provider.close() for agent in agents.values()))
 
 

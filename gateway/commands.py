@@ -51,7 +51,7 @@ class Commands:
         self.all = commands
         self._settings = settings
         self._store = store
-        self._access = access
+        self.access = access
 
     def takes(self, message: Inbound) -> bool:
         """A known command, or a lone mistyped one. Other text that begins like one is a message."""
@@ -66,7 +66,7 @@ class Commands:
 
     async def run(self, entry: Entry) -> None:
         name, argument = split_command(entry.message.text)
-        chat = Invocation(entry, argument, self._settings, self._access, self.all)
+        chat = Invocation(entry, argument, self._settings, self.access, self.all)
         try:
             if command := self._find(entry.message):
                 await self._store.write(_conclude, chat, await call(command.run, chat))

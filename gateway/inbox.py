@@ -13,12 +13,13 @@ from ..plugins import Address, Inbound, Reply
 from .access import Access, account_of, own_id
 from .codes import find_code, offer_pairing
 
+PAGE = 100
 _COMMAND = re.compile(r"\s*[/!](\w+)(?:\s+(.*?))?\s*", re.DOTALL)
 _INSERT = insert(inbox)
 _VERSIONS = select(inbox.c.body).where(inbox.c.key == bindparam("key")).order_by(inbox.c.version)
 _ALIAS = select(inbox.c.id).where(inbox.c.alias == bindparam("alias"))
 _UNDONE = inbox.c.done == false()
-_WAITING = select(inbox).where(_UNDONE, inbox.c.address == bindparam("address")).order_by(inbox.c.id).limit(100)
+_WAITING = select(inbox).where(_UNDONE, inbox.c.address == bindparam("address")).order_by(inbox.c.id).limit(PAGE)
 _FINISH = update(inbox).where(inbox.c.id == bindparam("row"), _UNDONE).values(done=True)
 
 
@@ -36,8 +37,12 @@ def split_command(text: str) -> tuple[str, str]:
     return (found[1].lower(), found[2] or "") if found else ("", "")
 
 
-def accept(tx: Transaction, messages: Sequence[Inbound], access: Access, commands: Collection[str]) -> None:
-    """Store those that are meant for the assistant, from someone who may talk to it. Nothing else is kept."""
+def accept(tx: Transaction, messages: Sequence[Inbound], access: Access, commands: Collection[str]) -> set[Address]:
+    """Store those that are meant for the assistant, from someone who may talk to it. Nothing else is kept.
+
+    Returns the addresses where something may now be waiting.
+    """
+    addresses: set[Address] = set()
     for message in messages:
         if message.pressed is not None:
             message = replace(message, text=_button_text(tx, message))
@@ -46,12 +51,15 @@ def accept(tx: Transaction, messages: Sequence[Inbound], access: Access, command
             continue
         if not (message.addressed or name in commands or _follows_on(tx, message)):
             continue
-        if person := access.admit(tx, message):
+        person = access.admit(tx, message)
+        if not person and message.private and name == "link" and find_code(tx, "link", argument):
+            person = own_id(account_of(message))
+        if person:
             _store(tx, message, person)
-        elif message.private and name == "link" and find_code(tx, "link", argument):
-            _store(tx, message, own_id(account_of(message)))
+            addresses.add(message.address)
         elif message.private:
             offer_pairing(tx, message)
+    return addresses
 
 
 def waiting(tx: Transaction, address: Address) -> list[Entry]:
@@ -106,7 +114,6 @@ def _store(tx: Transaction, message: Inbound, person: str) -> None:
         done=False,
         received_at=time.time(),
     )
-    tx.signal("inbox", message.address)
 
 
 def _follows_on(tx: Transaction, message: Inbound) -> bool:

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import logging
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 
 from sqlalchemy import func, insert, select, update
 
@@ -12,9 +12,7 @@ from ..agent_core.store import Store, Transaction
 from ..agent_core.store.schema import channels, inbox
 from ..config import ChannelSettings, Settings, mask
 from ..plugins import Address, Channel, ChannelError, Inbound, Port, Retry
-from .access import Access
 from .alerts import alert_owner
-from .inbox import accept
 from .moves import move
 
 NOTE_SECONDS = 30
@@ -28,7 +26,7 @@ class ChannelPort:
         open_channel: Callable[[Port], Channel],
         settings: Settings,
         store: Store,
-        access: Access,
+        receive: Callable[[Sequence[Inbound]], Awaitable[None]],
         commands: Mapping[str, str],
     ) -> None:
         self.name = name
@@ -37,7 +35,7 @@ class ChannelPort:
         self._settings = settings
         self._own = settings.channels.get(name, ChannelSettings())
         self._store = store
-        self._access = access
+        self._receive = receive
         self._heard_at: float | None = None
         self._checkpoint = 0.0
         self._changed = asyncio.Event()
@@ -48,7 +46,7 @@ class ChannelPort:
 
     async def receive(self, messages: Sequence[Inbound]) -> None:
         if messages:
-            await self._store.write(accept, messages, self._access, self.commands)
+            await self._receive(messages)
 
     def alive(self) -> None:
         if self.trouble or not self._heard_at:

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 
 from ..agent_core.events import Origin, Said
 from ..agent_core.store import Store, Transaction
@@ -43,7 +43,13 @@ class Router:
         self._lanes = Lanes[Address | None](self._work)
         self._urgent = Lanes[Address](self._overtake)
         self._fetching: dict[Address, tuple[Entry, asyncio.Task[None]]] = {}
-        store.changes.listen("inbox", self.wake)
+
+    def start(self) -> None:
+        self._store.changes.listen("inbox", self.wake)
+        self.wake(None)
+
+    async def receive(self, messages: Sequence[Inbound]) -> None:
+        await self._store.write(self._accept, messages)
 
     def wake(self, address: Address | None) -> None:
         self._lanes.wake(address)
@@ -52,6 +58,27 @@ class Router:
 
     async def close(self) -> None:
         await asyncio.gather(self._lanes.close(0), self._urgent.close(0))
+
+    def _accept(self, tx: Transaction, messages: Sequence[Inbound]) -> None:
+        """What needs nothing but the store goes on to its run at once, which saves the turn a sync to disk."""
+        for address in inbox.accept(tx, messages, self._commands.access, self._commands.all):
+            if not self._put_ready(tx, address):
+                tx.signal("inbox", address)
+
+    def _put_ready(self, tx: Transaction, address: Address) -> bool:
+        """Returns whether that emptied the chat's queue."""
+        entries = inbox.waiting(tx, address)
+        whole = len(entries) < inbox.PAGE
+        while entries:
+            batch, wait = self._gather(entries)
+            first = batch[0].message
+            if wait > 0 or not first.private or self._commands.takes(first):
+                return False
+            if any(each.message.attachments for each in batch):
+                return False
+            self._put(tx, batch, self._said(batch, [], []), [])
+            entries = entries[len(batch) :]
+        return whole
 
     async def _work(self, address: Address | None) -> None:
         if address is None:
@@ -68,11 +95,9 @@ class Router:
         elif wait > 0:
             await self._store.write(conversations.hold, address, first.sender, time.time() + HOLD_SECONDS)
             await self._lanes.nap(address, wait)
-        elif first.private and not any(each.message.attachments for each in batch):
-            await self._store.write(self._put, batch, self._said(batch, [], []), [])
         else:
             await self._fetch_and_put(address, batch)
-        if wait > 0 or len(entries) > len(batch):
+        if wait > 0 or len(entries) > len(batch) or len(entries) == inbox.PAGE:
             self._lanes.wake(address)
 
     def _gather(self, entries: list[Entry]) -> tuple[list[Entry], float]:

@@ -49,7 +49,7 @@ class Runner:
             self._lanes.wake(None)
             await asyncio.sleep(leases.HEARTBEAT_SECONDS)
             if self._turns:
-                await self._store.write(leases.renew, self._name)
+                await self._store.jot(leases.renew, self._name)
 
     async def close(self, grace: float) -> None:
         await self._lanes.close(grace)
@@ -71,7 +71,7 @@ class Runner:
 
     async def _take(self, run: int) -> None:
         state = self._warm.pop(run, None) or State()
-        if claimed := await self._store.write(leases.claim, run, self._name, state.seq):
+        if claimed := await self._store.jot(leases.claim, run, self._name, state.seq):
             held, events = claimed
             state.fold(events)
             turn = asyncio.create_task(self._turn(Log(self._store, self._plugins, held, state)))
@@ -81,7 +81,7 @@ class Runner:
             finally:
                 turn.cancel()
                 del self._turns[run]
-                await self._store.write(leases.release, held, state.seq, state.due_at)
+                await self._store.jot(leases.release, held, state.seq, state.due_at)
             if not turn.cancelled():
                 turn.result()
             self._wake_at(run, state.due_at)

@@ -9,6 +9,7 @@ from typing import Any
 
 import httpx2
 import openai
+from pydantic_core import to_json
 
 from ...config import ModelSettings
 from ...config.settings import DEFAULT_MODEL, NO_MODEL, OPENAI_URL
@@ -31,10 +32,10 @@ class ChatCompletions:
         chunks = Chunks(on_text)
         try:
             self._name = self._name or await self._choose_name()
-            # Plain dictionaries both ways: the SDK's typed route costs three times the CPU.
+            # Bytes out and dictionaries in: the SDK's typed route walks the whole history, in Python.
             stream = await self._client.post(
-                "/chat/completions",
-                body=self._body(request),
+                f"{self._client.base_url}chat/completions",
+                content=to_json(self._body(request)),
                 cast_to=object,
                 stream=True,
                 stream_cls=openai.AsyncStream[Any],

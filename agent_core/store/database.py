@@ -9,6 +9,7 @@ import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from enum import IntEnum
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from sqlalchemy import Connection, CursorResult, Executable, Row
@@ -19,7 +20,7 @@ from .changes import Changes, Topic
 from .migrate import migrate
 from .sqlite import Unavailable, connect, diagnose, driver_of
 
-POLL_SECONDS = 0.05
+POLL_SECONDS = 0.2
 Record = Row[*tuple[Any, ...]]
 _P = ParamSpec("_P")
 _T = TypeVar("_T")
@@ -35,14 +36,20 @@ class Transaction:
         return self.connection.execute(statement, values)
 
     def signal(self, topic: Topic, key: object) -> None:
-        """Tell the listeners, once this is committed."""
+        """Tell the listeners, who will find it committed."""
         self.signals.append((topic, key))
+
+
+class _Mode(IntEnum):
+    READ = 0
+    JOT = 1
+    WRITE = 2
 
 
 @dataclass
 class _Job:
     work: Callable[[Transaction], Any]
-    writes: bool
+    mode: _Mode
     future: asyncio.Future[Any]
 
 
@@ -71,18 +78,22 @@ class Store:
 
     async def write(self, work: Callable[Concatenate[Transaction, _P], _T], *args: _P.args, **kwargs: _P.kwargs) -> _T:
         """All of it or none, and on disk when this returns. Cancelling the caller does not take it back."""
-        return await self._submit(lambda tx: work(tx, *args, **kwargs), writes=True)
+        return await self._submit(lambda tx: work(tx, *args, **kwargs), _Mode.WRITE)
+
+    async def jot(self, work: Callable[Concatenate[Transaction, _P], _T], *args: _P.args, **kwargs: _P.kwargs) -> _T:
+        """A write that reaches the disk with the next one. Only for leases, which a power cut ends anyway."""
+        return await self._submit(lambda tx: work(tx, *args, **kwargs), _Mode.JOT)
 
     async def read(self, work: Callable[Concatenate[Transaction, _P], _T], *args: _P.args, **kwargs: _P.kwargs) -> _T:
-        return await self._submit(lambda tx: work(tx, *args, **kwargs), writes=False)
+        return await self._submit(lambda tx: work(tx, *args, **kwargs), _Mode.READ)
 
     def close(self) -> None:
         self._closing.set()
         self._jobs.put(None)
         self._thread.join(1)
 
-    def _submit(self, work: Callable[[Transaction], Any], writes: bool) -> asyncio.Future[Any]:
-        job = _Job(work, writes, self._loop.create_future())
+    def _submit(self, work: Callable[[Transaction], Any], mode: _Mode) -> asyncio.Future[Any]:
+        job = _Job(work, mode, self._loop.create_future())
         self._jobs.put(job)
         return job.future
 
@@ -116,8 +127,11 @@ class Store:
         while True:
             tx = Transaction(self._connection)
             try:
-                self._driver.execute("BEGIN IMMEDIATE" if any(job.writes for job in jobs) else "BEGIN")
+                self._begin(max(job.mode for job in jobs))
                 results = [job.work(tx) for job in jobs]
+                # Listeners get ready during the sync. Whatever they read is queued behind this commit.
+                if tx.signals:
+                    self._loop.call_soon_threadsafe(self._signal, tx)
                 self._connection.commit()
                 self._driver.commit()
             except Exception as error:  # noqa: BLE001 - handed to the caller
@@ -135,9 +149,15 @@ class Store:
                 else:
                     self._loop.call_soon_threadsafe(self._fail, jobs[0], problem or error)
             else:
-                self._report(None)
-                self._loop.call_soon_threadsafe(self._finish, jobs, results, tx)
+                if any(job.mode for job in jobs):
+                    self._report(None)
+                self._loop.call_soon_threadsafe(self._finish, jobs, results)
             return
+
+    def _begin(self, mode: _Mode) -> None:
+        if mode is not _Mode.READ:
+            self._driver.execute(f"PRAGMA synchronous={'FULL' if mode is _Mode.WRITE else 'NORMAL'}")
+        self._driver.execute("BEGIN" if mode is _Mode.READ else "BEGIN IMMEDIATE")
 
     def _report(self, trouble: str | None) -> None:
         if trouble and not self.trouble:
@@ -150,9 +170,11 @@ class Store:
         if not job.future.cancelled():
             job.future.set_exception(error)
 
-    def _finish(self, jobs: list[_Job], results: list[Any], tx: Transaction) -> None:
+    def _finish(self, jobs: list[_Job], results: list[Any]) -> None:
         for job, result in zip(jobs, results, strict=True):
             if not job.future.cancelled():
                 job.future.set_result(result)
+
+    def _signal(self, tx: Transaction) -> None:
         for topic, key in tx.signals:
             self.changes.tell(topic, key)

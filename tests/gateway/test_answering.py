@@ -1,6 +1,7 @@
 """The main job: a message gets its answer."""
 
 import asyncio
+import itertools
 
 from tests.fakes.model import Answer
 
@@ -41,7 +42,7 @@ async def test_each_request_is_a_byte_exact_prefix_of_the_next_even_across_a_res
             await bot.start()
     bodies = [request.raw for request in model.requests]
     assert len(bodies) == 6
-    for earlier, later in zip(bodies, bodies[1:], strict=False):
+    for earlier, later in itertools.pairwise(bodies):
         assert later.startswith(earlier.removesuffix(b"]}") + b",")
 
 
