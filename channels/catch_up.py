@@ -53,6 +53,8 @@ class CatchUp:
 
     async def run(self) -> None:
         pause = 1
+        if await self._port.last_checkpoint() is None:
+            await self._port.checkpoint(time.time())  # The first start: older history is not for us.
         while True:
             await self._connected.wait()
             self._connected.clear()
@@ -66,11 +68,10 @@ class CatchUp:
 
     async def _fill_all(self) -> None:
         fills, began = self._fills, time.time()
-        if (since := await self._port.last_checkpoint()) is not None:
-            for address in dict.fromkeys(await self._places(await self._port.chats(), since - OVERLAP_SECONDS)):
-                if address not in (fills or ()):
-                    await self._pace.wait()
-                await self._fill(address)
+        for address in dict.fromkeys(await self._places(await self._port.chats(), await self._since())):
+            if address not in (fills or ()):
+                await self._pace.wait()
+            await self._fill(address)
         if fills is self._fills:
             self._fills = None
             await self._port.checkpoint(began)
@@ -86,6 +87,8 @@ class CatchUp:
                 raise
 
     async def _read(self, address: Address) -> None:
-        if (since := await self._port.last_checkpoint()) is not None:
-            with contextlib.suppress(Permanent, Rejected):  # It is gone, or we may not read it.
-                await self._port.receive(await self._missed(address, since - OVERLAP_SECONDS))
+        with contextlib.suppress(Permanent, Rejected):  # It is gone, or we may not read it.
+            await self._port.receive(await self._missed(address, await self._since()))
+
+    async def _since(self) -> float:
+        return (await self._port.last_checkpoint() or time.time()) - OVERLAP_SECONDS

@@ -12,6 +12,7 @@ from ..agent_core.store import Store, Transaction
 from ..agent_core.store.schema import channels, inbox
 from ..config import ChannelSettings, Settings, mask
 from ..plugins import Address, Channel, ChannelError, Inbound, Port, Retry
+from .access import Access
 from .alerts import alert_owner
 from .moves import move
 
@@ -68,7 +69,10 @@ class ChannelPort:
     async def chats(self) -> list[Address]:
         ours = select(inbox.c.address).where(inbox.c.address.startswith(f"{self.name}:", autoescape=True))
         query = ours.group_by(inbox.c.address).order_by(func.max(inbox.c.id).desc())
-        return await self._store.read(lambda tx: list(map(Address.parse, tx.execute(query).scalars())))
+        known = await self._store.read(lambda tx: list(map(Address.parse, tx.execute(query).scalars())))
+        people = await self._store.read(Access(self._settings).people)
+        accounts = (Address.parse(account) for person in people for account in person.accounts)
+        return known + [Address(self.name, f"@{each.chat}") for each in accounts if each.channel == self.name]
 
     async def moved(self, old: str, new: str) -> None:
         await self._store.write(move, Address(self.name, old), new)

@@ -74,7 +74,7 @@ class Port(Protocol):
     async def last_checkpoint(self) -> float | None: ...
 
     async def chats(self) -> list[Address]:
-        """Where this channel has had conversations, latest first."""
+        """Where this channel has had conversations, latest first, and then `@ACCOUNT` for each who has access."""
         ...
 
     async def moved(self, old: str, new: str) -> None:

@@ -8,8 +8,6 @@ from tests.process import Ferryman
 
 PLATFORMS = {"telegram": FakeTelegram, "slack": FakeSlack, "discord": FakeDiscord}
 
-pytest.register_assert_rewrite("ferryman.plugins.testing")
-
 
 @pytest.fixture
 async def model():

@@ -30,12 +30,10 @@ def describe(error: openai.APIError, table: str, name_key: str) -> ModelError:
     """`table` and `name_key` are where the config holds this server and this model's name."""
     url = error.request.url
     server = f"The {table} server at {url.netloc.decode()}"
-    if isinstance(error, openai.APITimeoutError):
-        return ModelError(
-            f"{server} did not answer in time. Check that it is running, and {table}.base_url.", "passing"
-        )
     if isinstance(error, openai.APIConnectionError):
-        return ModelError(f"{server} is unreachable. Check that it is running, and {table}.base_url.", "passing")
+        return ModelError(
+            f"{server} is unreachable or silent. Check that it is running, and {table}.base_url.", "passing"
+        )
     said = " ".join(mask(_complaint(error.body) or error.message).split())[:300]
     if not isinstance(error, openai.APIStatusError):
         return ModelError(f"{server} failed in mid-answer ({said}).", "passing")

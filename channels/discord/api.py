@@ -9,7 +9,7 @@ import yarl
 from discord.gateway import DiscordWebSocket
 from discord.http import Route
 
-from ...plugins import ChannelError, Permanent, Rejected, Retry, Unknown
+from ...plugins import Address, ChannelError, Permanent, Rejected, Retry, Unknown
 from ..network import NETWORK_ERRORS, connector_for, sort_network_error
 from . import DiscordSettings
 
@@ -32,6 +32,12 @@ class Client(discord.Client):
             max_ratelimit_timeout=30,
             guild_ready_timeout=0.5,
         )
+
+    async def channel_id(self, address: Address) -> int:
+        target = address.thread or address.chat
+        if not target.removeprefix("@").isdecimal():
+            raise Permanent(f"a Discord id is a number, and {target!r} is not")
+        return (await self.create_dm(discord.Object(int(target[1:])))).id if target[0] == "@" else int(target)
 
 
 def snowflake_at(seconds: float) -> discord.Object:

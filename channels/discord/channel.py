@@ -154,14 +154,10 @@ class Discord(Channel):
     @contextlib.asynccontextmanager
     async def _chat(self, address: Address) -> AsyncGenerator[tuple[discord.PartialMessageable, int]]:
         """The chat and the bot's own id. Errors inside are sorted."""
-        target = address.thread or address.chat
-        if not target.removeprefix("@").isdecimal():
-            raise Permanent(f"a Discord id is a number, and {target!r} is not")
         with sorted_errors():
             client = await self._logged_in()
             assert client.user
-            id_ = (await client.create_dm(discord.Object(int(target[1:])))).id if target[0] == "@" else int(target)
-            yield client.get_partial_messageable(id_), client.user.id
+            yield client.get_partial_messageable(await client.channel_id(address)), client.user.id
 
     async def _logged_in(self) -> Client:
         async with self._logging_in:

@@ -46,6 +46,10 @@ class Listener(Client):
         finally:
             catching_up.cancel()
 
+    def dispatch(self, event: str, /, *args: Any, **kwargs: Any) -> None:
+        if not self.is_closed():  # The library's timer for `ready` outlives the session.
+            super().dispatch(event, *args, **kwargs)
+
     async def on_connect(self) -> None:
         self._expect_connection(None)
         self._port.alive()
@@ -104,16 +108,18 @@ class Listener(Client):
         await self._catch_up.receive(read_message(message, channel, self.user.id, edited))
 
     async def _places(self, known: list[Address], since: float) -> Iterable[Address]:
-        """A bot cannot list its DMs, so those are the ones that it has seen. Servers say where there is news."""
+        """A bot cannot list its DMs, so those are the ones that it knows of. Servers say where there is news."""
         floor = snowflake_at(since).id
         listed = [each for guild in self.guilds for each in (*guild.text_channels, *guild.threads)]
-        unlisted = [each for each in known if not self.get_channel(int(each.thread or each.chat))]
+        unlisted = [
+            each for each in known if each.chat[0] == "@" or not self.get_channel(int(each.thread or each.chat))
+        ]
         return [*unlisted, *(address_of(each) for each in listed if (each.last_message_id or 0) > floor)]
 
     async def _missed(self, address: Address, since: float) -> list[Inbound]:
         assert self.user
-        id_ = int(address.thread or address.chat)
         with sorted_errors():
+            id_ = await self.channel_id(address)
             channel = self.get_channel(id_) or await self.fetch_channel(id_)
             if not isinstance(channel, discord.abc.Messageable):
                 return []

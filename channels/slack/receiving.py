@@ -79,6 +79,7 @@ class Receiver:
 
     async def _places(self, known: list[Address], _since: float) -> list[Address]:
         """Every chat that the bot is in, and the latest threads. A channel's history leaves replies out."""
+        known = [each for each in known if not each.chat.startswith("@")]
         chats = [Address("slack", each.chat) for each in known]
         try:
             listing = self._api.pages("users.conversations", "channels", types="im,mpim,public_channel,private_channel")

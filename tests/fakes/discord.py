@@ -25,7 +25,7 @@ from tests.fakes.discord_content import (
     unfurls,
 )
 from tests.fakes.discord_gateway import BOT, GUILDS, TOKEN, DiscordGateway
-from tests.fakes.platform import MB, Refusal, json_response, read_params, require
+from tests.fakes.platform import MB, Refusal, hand_over, json_response, read_params, require
 
 OTHER_BOT = BOT | {"id": "900000000000000002", "username": "OtherBot"}
 GUILD, BOT_ROLE = "400000000000000001", "500000000000000001"
@@ -299,7 +299,7 @@ class FakeDiscord(DiscordGateway):
         upload = self._files.get(request.match_info["file"])
         if not upload or request.query.get("ex") != str(self._link_generation):
             return web.Response(status=404, text="This content is no longer available.")
-        return await upload.download()
+        return await hand_over(upload)
 
     def _authorize(self, request, method):
         has_own_token = method == "gateway" or "token" in request.match_info

@@ -12,6 +12,8 @@ from dataclasses import dataclass, field
 
 from aiohttp import web
 
+from ferryman.plugins.testing import Upload
+
 MB = 1024 * 1024
 URL = re.compile(r"https?://[^\s<>]", re.IGNORECASE)
 CODE = re.compile(
@@ -21,32 +23,15 @@ CODE = re.compile(
 )
 
 
-@dataclass
-class Upload:
-    name: str
-    data: bytes = field(repr=False)
-    kind: str = "file"
-    delay: float = 0
-    size: int | None = None
+def upload_by_name(name, data):
+    """For platforms that decide from the file's name how to present it."""
+    family = (mimetypes.guess_type(name)[0] or "").partition("/")[0]
+    return Upload(name, data, {"image": "image", "audio": "voice"}.get(family, "file"))
 
-    @classmethod
-    def by_name(cls, name, data):
-        """For platforms that decide from the file's name how to present it."""
-        family = (mimetypes.guess_type(name)[0] or "").partition("/")[0]
-        return cls(name, data, {"image": "image", "audio": "voice"}.get(family, "file"))
 
-    @property
-    def claimed_size(self):
-        return len(self.data) if self.size is None else self.size
-
-    @property
-    def media_type(self):
-        usual = {"image": "image/jpeg", "voice": "audio/ogg", "file": "application/octet-stream"}
-        return mimetypes.guess_type(self.name)[0] or usual[self.kind]
-
-    async def download(self):
-        await asyncio.sleep(self.delay)
-        return web.Response(body=self.data, content_type=self.media_type)
+async def hand_over(upload):
+    await asyncio.sleep(upload.delay)
+    return web.Response(body=upload.data, content_type=upload.media_type)
 
 
 @dataclass
@@ -152,7 +137,7 @@ async def read_params(request, json_fields=()):
     else:
         for key, value in (await request.post()).items():
             is_file = isinstance(value, web.FileField)
-            params[key] = Upload.by_name(value.filename, value.file.read()) if is_file else value
+            params[key] = upload_by_name(value.filename, value.file.read()) if is_file else value
     for key in json_fields:
         if isinstance(params.get(key), str):
             params[key] = json.loads(params[key])

@@ -14,11 +14,13 @@ from tests.fakes.platform import (
     FakePlatform,
     Refusal,
     Upload,
+    hand_over,
     is_false,
     is_true,
     json_response,
     read_params,
     require,
+    upload_by_name,
 )
 from tests.fakes.slack_content import (
     checked_blocks,
@@ -334,7 +336,7 @@ class FakeSlack(FakePlatform):
         if request.headers.get("Authorization") != f"Bearer {BOT_TOKEN}":
             return web.Response(text="<!DOCTYPE html><title>Sign in | Slack</title>", content_type="text/html")
         upload = self._files.get(request.match_info["file_id"])
-        return await upload.download() if upload else web.Response(status=404)
+        return await hand_over(upload) if upload else web.Response(status=404)
 
     async def _upload(self, request):
         file_id = request.match_info["file_id"]
@@ -344,7 +346,7 @@ class FakeSlack(FakePlatform):
             data = next(part.data for part in (await read_params(request)).values() if isinstance(part, Upload))
         else:
             data = await request.read()
-        self._files[file_id] = Upload.by_name(self._slots[file_id], data)
+        self._files[file_id] = upload_by_name(self._slots[file_id], data)
         return web.Response(text=f"OK - {len(data)}")
 
     def _authorize(self, request, method):

@@ -21,6 +21,7 @@ from tests.fakes.platform import (
     FakePlatform,
     Refusal,
     Upload,
+    hand_over,
     is_true,
     json_response,
     read_params,
@@ -324,7 +325,7 @@ class FakeTelegram(FakePlatform):
         upload = self._files.get(request.match_info["file_id"])
         if request.match_info["token"] != TOKEN or not upload or upload.claimed_size > 20 * MB:
             return self._failure(Refusal("Not Found", 404))
-        return await upload.download()
+        return await hand_over(upload)
 
     def _authorize(self, request, method):
         require(request.match_info["token"] == TOKEN, "Unauthorized", 401)
