@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from itertools import takewhile
 from typing import assert_never
 
-from ..plugins import Call, Message, Result, User
+from ..plugins import Assistant, Call, Message, Result, User
 from .events import (
     Event,
     Failed,
@@ -41,7 +41,6 @@ class Turn:
     stalls: int = 0
     stall: Stalled | None = None
     deaths: Counter[object] = field(default_factory=Counter[object])
-    answered: bool = False
 
 
 class State:
@@ -157,10 +156,8 @@ class State:
         self.history.append(event.message)
         self.tokens = event.input_tokens + event.output_tokens
         self.working = bool(event.message.calls)
-        if self.working:
-            self.turn = Turn(steps=self.turn.steps + 1, calls=event.message.calls, deaths=self.turn.deaths)
-        else:
-            self.turn = Turn(answered=True)
+        onward = Turn(steps=self.turn.steps + 1, calls=event.message.calls, deaths=self.turn.deaths)
+        self.turn = onward if self.working else Turn()
 
     def _close_calls(self) -> None:
         """Every call gets a result, in the order of the calls, before anything else enters the history."""
@@ -200,8 +197,8 @@ class State:
             return
         if not again:
             del self.history[self.turn_starts.pop() :]
-        else:
-            # What tools have done stays in view, so that trying again does not mean doing it twice.
-            del self.history[-1 if self.turn.answered or self.history[-1] == User(STOPPED) else len(self.history) :]
+        elif isinstance(self.history[-1], Assistant) or self.history[-1] == User(STOPPED):
+            # Only the last word goes. What tools have done stays in view, so that it is not done twice.
+            self.history.pop()
         self.working = again
         self.turn = Turn()

@@ -5,6 +5,7 @@ import time
 from collections import deque
 
 MARGIN = 1.05  # The platform counts arrivals, which jitter.
+SPARE = 0.5  # The share of a limit that previews and signals may use.
 
 
 class Pace:
@@ -44,8 +45,8 @@ class Pace:
 
 
 def take_spare(*limits: tuple[Pace, str]) -> bool:
-    """For what can be skipped: it goes only if each limit is less than half used, and never waits."""
-    if not all(pace.has_room(key, share=0.5) for pace, key in limits):
+    """For what can be skipped: it goes only if each limit has room to spare, and never waits."""
+    if not all(pace.has_room(key, share=SPARE) for pace, key in limits):
         return False
     for pace, key in limits:
         pace.book(key)

@@ -59,7 +59,7 @@ Ids = Annotated[tuple[Id, ...], BeforeValidator(_listed)]
 
 
 class Table(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", str_strip_whitespace=True, defer_build=True)
+    model_config = ConfigDict(frozen=True, extra="forbid", str_strip_whitespace=True)
 
 
 class ModelSettings(Table):
@@ -123,10 +123,10 @@ class Settings(Table):
     max_steps: int = Field(
         default=40, gt=0, description="Model calls for one message, after which it stops and says so"
     )
-    model: ModelSettings = ModelSettings.model_construct()
+    model: ModelSettings = ModelSettings()
     models: dict[str, ModelSettings] = {}
-    speech: SpeechSettings = SpeechSettings.model_construct()
-    http: HttpSettings = HttpSettings.model_construct()
+    speech: SpeechSettings = SpeechSettings()
+    http: HttpSettings = HttpSettings()
     channels: dict[str, ChannelSettings] = {}
     agents: dict[str, AgentSettings] = {}
 

@@ -41,7 +41,7 @@ def label(name: str) -> str:
 
 async def earlier_messages(channel: Channel, message: Inbound, after: str | None) -> list[str]:
     """What the group said meanwhile. It is only context, so the message is answered even without it."""
-    if message.private or message.edited or message.unseen:
+    if (message.private and (after or not message.address.thread)) or message.edited or message.unseen:
         return []
     try:
         async with asyncio.timeout(HISTORY_SECONDS):

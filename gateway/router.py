@@ -72,7 +72,7 @@ class Router:
         while entries:
             batch, wait = self._gather(entries)
             first = batch[0].message
-            if wait > 0 or not first.private or self._commands.takes(first):
+            if wait > 0 or not first.private or address.thread or self._commands.takes(first):
                 return False
             if any(each.message.attachments for each in batch):
                 return False

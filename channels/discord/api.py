@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Generator
 from datetime import UTC, datetime
 
+import aiohttp
 import discord
 import yarl
 from discord.gateway import DiscordWebSocket
@@ -11,6 +12,7 @@ from discord.http import Route
 
 from ...plugins import Address, ChannelError, Permanent, Rejected, Retry, Unknown
 from ..network import NETWORK_ERRORS, connector_for, sort_network_error
+from ..pacing import Pace
 from . import DiscordSettings
 
 BAD_TOKEN = "Discord refused the token. Reset it in the developer portal, set channels.discord.token, and restart."
@@ -20,7 +22,13 @@ _MUST_CHANGE = {10008, 50006, 50035, 50083, 160002}
 
 
 class Client(discord.Client):
-    def __init__(self, settings: DiscordSettings) -> None:
+    def __init__(self, settings: DiscordSettings, overall: Pace) -> None:
+        # The library keeps to each route's limit, but meets the overall one only by its 429.
+        async def keep_pace(*_: object) -> None:
+            await overall.wait()
+
+        trace = aiohttp.TraceConfig()
+        trace.on_request_start.append(keep_pace)
         # The library has no option for either. With only the first, the token would still go to the real gateway.
         Route.BASE = settings.api_url
         DiscordWebSocket.DEFAULT_GATEWAY = yarl.URL(settings.gateway_url)
@@ -28,6 +36,7 @@ class Client(discord.Client):
             intents=discord.Intents(guilds=True, guild_messages=True, dm_messages=True, message_content=True),
             allowed_mentions=discord.AllowedMentions.none(),
             connector=connector_for(settings.proxy),
+            http_trace=trace,
             max_messages=None,
             max_ratelimit_timeout=30,
             guild_ready_timeout=0.5,

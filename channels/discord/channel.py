@@ -28,7 +28,7 @@ from ...plugins import (
 from ...plugins.calling import in_thread
 from ..catch_up import OVERLAP_SECONDS
 from ..network import connector_for, download
-from ..pacing import Pace, take_spare
+from ..pacing import SPARE, Pace, take_spare
 from . import DiscordSettings
 from .api import Client, snowflake_at, sorted_errors
 from .inbound import words_of
@@ -43,18 +43,16 @@ class Discord(Channel):
         # Sending has a client of its own, so it goes on while the gateway's is replaced.
         self._client: Client | None = None
         self._logging_in = asyncio.Lock()
-        # The library keeps to each route's limit, but meets the overall one of 50 only by its 429.
         self._overall = Pace(40, 1)
         self._changes = Pace(8, 5)
 
     async def listen(self) -> None:
-        await Listener(self._settings, self._port).listen()
+        await Listener(self._settings, self._overall, self._port).listen()
 
     def render(self, markdown: str) -> list[Part]:
         return render(markdown)
 
     async def send(self, outbound: Outbound) -> str:
-        await self._overall.wait()
         return await self._write(outbound)
 
     async def find(self, outbound: Outbound, since: float, previous: str | None) -> str | None:
@@ -72,12 +70,11 @@ class Discord(Channel):
         return None
 
     async def delete(self, address: Address, message: str) -> None:
-        await self._overall.wait()
         async with self._chat(address) as (chat, _):
             await chat.get_partial_message(int(message)).delete()
 
     async def busy(self, activity: Activity) -> None:
-        if take_spare((self._overall, "")):
+        if self._overall.has_room(share=SPARE):
             async with self._chat(activity.address) as (chat, _):
                 await chat.typing()
 
@@ -85,7 +82,7 @@ class Discord(Channel):
         return Streaming("edit", interval=1.3)
 
     def may_preview(self, activity: Activity, started: bool) -> bool:
-        return take_spare((self._overall, ""), (self._changes, str(activity.address)))
+        return self._overall.has_room(share=SPARE) and take_spare((self._changes, str(activity.address)))
 
     async def preview(self, outbound: Outbound, activity: Activity) -> str:
         return await self._write(outbound)
@@ -163,7 +160,7 @@ class Discord(Channel):
         async with self._logging_in:
             if not self._client:
                 async with contextlib.AsyncExitStack() as unless_it_works:
-                    client = await unless_it_works.enter_async_context(Client(self._settings))
+                    client = await unless_it_works.enter_async_context(Client(self._settings, self._overall))
                     await client.login(self._settings.token)
                     unless_it_works.pop_all()
                     self._client = client

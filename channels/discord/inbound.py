@@ -19,9 +19,7 @@ def address_of(channel: discord.abc.Snowflake) -> Address:
     return Address("discord", str(channel.id))
 
 
-def read_message(
-    message: discord.Message, channel: discord.abc.Snowflake, me: int, edited: bool = False
-) -> Inbound | None:
+def read_message(message: discord.Message, channel: discord.abc.Snowflake, me: int) -> Inbound | None:
     if message.author.bot or message.type not in (discord.MessageType.default, discord.MessageType.reply):
         return None
     private = isinstance(channel, discord.DMChannel)
@@ -47,11 +45,11 @@ def read_message(
         str(message.author.id),
         message.author.display_name,
         "\n".join([_named(text, message), *extras]).strip() or ("@you" if mentions else ""),
-        ((edited and message.edited_at) or message.created_at).timestamp(),
+        (message.edited_at or message.created_at).timestamp(),
         private,
         addressed=private or to_us or bool(mentions),
         mentions_others=any(each.id != me for each in message.mentions),
-        edited=edited,
+        edited=bool(message.edited_at),
         attachments=tuple(attachments),
         quotes=tuple(quotes),
         more=2 if len(text) >= NEAR_LIMIT else 1 if message.message_snapshots else 0,

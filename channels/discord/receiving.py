@@ -25,11 +25,11 @@ logging.getLogger("discord.client").addFilter(lambda record: "reconnect" not in 
 class Listener(Client):
     """One session. The library resumes it after a short break, and anything longer is the gateway's to handle."""
 
-    def __init__(self, settings: DiscordSettings, port: Port) -> None:
-        super().__init__(settings)
+    def __init__(self, settings: DiscordSettings, overall: Pace, port: Port) -> None:
+        super().__init__(settings, overall)
         self._token = settings.token
         self._port = port
-        self._catch_up = CatchUp(port, self._places, self._missed, Pace(5, 1))
+        self._catch_up = CatchUp(port, self._places, self._missed, Pace(4, 1))
         self._down = asyncio.timeout(30)
         self._tree = app_commands.CommandTree(self)
         for name in [each for each in port.commands if re.fullmatch(r"[a-z0-9_-]{1,32}", each)][:100]:
@@ -71,11 +71,11 @@ class Listener(Client):
         self._expect_connection(self._down.when() or asyncio.get_running_loop().time() + 30)
 
     async def on_message(self, message: discord.Message) -> None:
-        await self._take(message, edited=False)
+        await self._take(message)
 
     async def on_raw_message_edit(self, change: discord.RawMessageUpdateEvent) -> None:
         if change.message.edited_at:  # Otherwise it is only a link's preview that has loaded.
-            await self._take(change.message, edited=True)
+            await self._take(change.message)
 
     async def on_interaction(self, interaction: discord.Interaction) -> None:
         if interaction.type is discord.InteractionType.component:
@@ -100,12 +100,12 @@ class Listener(Client):
 
         self._tree.add_command(app_commands.Command(name=name, description=description, callback=run))
 
-    async def _take(self, message: discord.Message, edited: bool) -> None:
+    async def _take(self, message: discord.Message) -> None:
         assert self.user
         channel = message.channel
         if isinstance(channel, discord.PartialMessageable):
             channel = await self.fetch_channel(channel.id)
-        await self._catch_up.receive(read_message(message, channel, self.user.id, edited))
+        await self._catch_up.receive(read_message(message, channel, self.user.id))
 
     async def _places(self, known: list[Address], since: float) -> Iterable[Address]:
         """A bot cannot list its DMs, so those are the ones that it knows of. Servers say where there is news."""

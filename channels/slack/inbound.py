@@ -47,6 +47,7 @@ class Reader:
         addressed = private or me in mentioned or raw.get("parent_user_id") == me
         # A name costs a call, which talk that is plainly not for us is not worth.
         name = await self._name(raw["user"]) if addressed or "thread_ts" in raw else raw["user"]
+        edited_at = edited_at or raw.get("edited", {}).get("ts")  # As history shows an edit that was missed.
         shared = [each for each in raw.get("attachments", []) if each.get("is_share")]
         text = await self._decode(raw.get("text", ""), me)
         return Inbound(

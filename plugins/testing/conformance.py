@@ -81,6 +81,7 @@ class ChannelConformance:
     async def test_a_repeat_and_an_edit_keep_the_id(self, bench: Bench, platform: Platform) -> None:
         async with bench.listening():
             sent = await platform.say("teh")
+            await bench.port.saying("teh")
             await platform.redeliver(sent)
             await platform.edit(sent, "the")
             assert (await bench.port.saying("the")).edited

@@ -155,6 +155,7 @@ class FakePlatform:
     def __init__(self, limits=False):
         self.limits = limits
         self.calls, self.refused, self.busy, self.drafts, self.commands = [], [], [], [], []
+        self.peers = set()
         self._users, self._dms = {}, {}
         self._messages = defaultdict(dict)
         self._shown = defaultdict(dict)
@@ -170,7 +171,12 @@ class FakePlatform:
             self.user(n)
 
     async def __aenter__(self):
-        app = web.Application(client_max_size=64 * MB)
+        @web.middleware
+        async def note_peer(request, handler):
+            self.peers.add(request.transport and request.transport.get_extra_info("peername")[1])
+            return await handler(request)
+
+        app = web.Application(client_max_size=64 * MB, middlewares=[note_peer])
         app.add_routes(self._routes())
         # Cancelling a handler when its client goes is how a fake notices that the bot was killed.
         self._runner = web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=0.1)
