@@ -28,7 +28,9 @@ WAIT_SECONDS = 20
 
 @click.command()
 @click.option("--to", "address", required=True, type=Address.parse, metavar="ADDRESS", help="Such as telegram:1.")
-@click.option("--file", "paths", multiple=True, type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.option(
+    "--file", "paths", multiple=True, metavar="FILE", type=click.Path(exists=True, dir_okay=False, path_type=Path)
+)
 @click.option("--button", "labels", multiple=True, metavar="LABEL", help="Pressing it says LABEL. Up to five.")
 @click.argument("text", default="")
 def send(address: Address, paths: tuple[Path, ...], labels: tuple[str, ...], text: str) -> None:
