@@ -20,6 +20,8 @@ class Agent:
     max_steps: int
     max_stalls: int = 125
     """Retries of one model call. With the loop's back-off, these take about an hour."""
+    longest_wait: float = 3600
+    """A server that asks for a longer pause ends the turn."""
 
 
 def make_agents(home: Home, settings: Settings, plugins: Plugins) -> dict[str, Agent]:
@@ -31,11 +33,11 @@ def make_agents(home: Home, settings: Settings, plugins: Plugins) -> dict[str, A
         model = settings.model_of(name)
         if model.api not in providers:
             raise Problem(f"There is no model api called {model.api!r}. Choose from: {', '.join(providers)}.")
-        if unknown := sorted({*(own.tools or ())} - {*tools}):
+        if not plugins.failed and (unknown := sorted({*(own.tools or ())} - {*tools})):
             raise Problem(f"agents.{name}.tools names {unknown[0]!r}. Choose from: {', '.join(sorted(tools))}.")
         if own.soul != AgentSettings().soul and not (home.root / own.soul).is_file():
             raise Problem(f"agents.{name}.soul names {home.root / own.soul}, which is missing. Create it.")
-        chosen = {key: tools[key] for key in sorted(tools if own.tools is None else own.tools)}
+        chosen = {key: tools[key] for key in sorted(tools) if own.tools is None or key in own.tools}
         prompt = Prompt(home.root / own.soul, home.root / "AGENTS.md", tuple(each.schema for each in chosen.values()))
         return Agent(home, prompt, providers[model.api].open(model), Toolbox(chosen, home, plugins), settings.max_steps)
 

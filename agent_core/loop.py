@@ -67,25 +67,27 @@ async def call_model(log: Log, agent: Agent, watcher: Watcher) -> None:
 async def recover(log: Log, agent: Agent, error: ModelError) -> None:
     """Wait out what may pass, and tell the person once. The wait is an event, so it survives a restart."""
     turn = log.state.turn
+    wait = error.after or min(0.5 * 2**turn.stalls, LONGEST_BACKOFF)
+    reason = f"{error} It asks for a pause of {wait:.0f} seconds." if wait > LONGEST_BACKOFF else str(error)
     if error.kind == "images":
-        await log.append(ImagesRefused(str(error)), Reply(f"{error} I am going on without the images."))
-    elif error.kind == "lasting" or turn.stalls >= agent.max_stalls:
-        await fail(log, str(error))
+        await log.append(ImagesRefused(reason), Reply(f"{reason} I am going on without the images."))
+    elif error.kind == "lasting" or turn.stalls >= agent.max_stalls or wait > agent.longest_wait:
+        await fail(log, reason)
     else:
-        wait = error.after or min(0.5 * 2**turn.stalls, LONGEST_BACKOFF)
         told = bool(turn.stall and turn.stall.told)
         tell = not told and (turn.stalls >= QUIET_STALLS or wait > LONGEST_BACKOFF)
-        if tell:
-            logger.warning("%s: %s", log.run.address, error)
-        notice = Reply(f"{error} Your message is kept, and I am still trying.", kind="failure")
-        stalled = Stalled(str(error), time.time() + wait, demanded=bool(error.after), told=told or tell)
-        await log.append(stalled, notice if tell else None)
+        stalled = Stalled(reason, time.time() + wait, demanded=bool(error.after), told=told or tell)
+        await log.append(stalled, notice(log, f"{reason} The message is kept, and I keep trying.") if tell else None)
 
 
 async def fail(log: Log, reason: str) -> None:
-    logger.warning("%s: %s", log.run.address, reason)
-    notice = Reply(reason, buttons=(Button("Retry", "/retry"),), reply_to=asked_in(log.state), kind="failure")
-    await log.append(Failed(reason, log.state.seen), notice)
+    await log.append(Failed(reason, log.state.seen), notice(log, reason))
+
+
+def notice(log: Log, text: str) -> Reply:
+    logger.warning("%s: %s", log.run.address, text)
+    retry = Button("Retry", f"/retry {log.run.id}.{log.state.turn_number}")
+    return Reply(text, buttons=(retry,), reply_to=asked_in(log.state), kind="failure")
 
 
 def asked_in(state: State) -> str | None:

@@ -88,6 +88,10 @@ class State:
         return [*self.history, *(User(said.text, said.images) for _, said in self.inputs)]
 
     @property
+    def turn_number(self) -> int:
+        return len(self.turn_starts) + (self.awake and not self.working)
+
+    @property
     def deaths(self) -> int:
         return max(self.turn.deaths.values(), default=0)
 
@@ -175,7 +179,10 @@ class State:
 
     def _stop(self) -> None:
         if self.awake:
-            self._end(self.seq)
+            # In a group, the others who are waiting still get their answers.
+            account, seen = self.origin.account, self.seen
+            own = takewhile(lambda each: each[0] <= seen or each[1].origin.account == account, self.unread)
+            self._end(max((seq for seq, _ in own), default=0))
             self.history.append(User(STOPPED))
 
     def _count_death(self) -> None:

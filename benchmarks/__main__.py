@@ -35,6 +35,7 @@ MEASURES = {
     "start": race.start,
     "size": size,
     "crash": race.crash,
+    "stop": race.stop,
     "outage": race.outage,
     "slack": partial(race.turns, platform=FakeSlack),
     "discord": partial(race.turns, platform=FakeDiscord),

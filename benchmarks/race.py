@@ -121,6 +121,18 @@ async def crash(command):
         }
 
 
+async def stop(command):
+    """From SIGTERM to the exit, with one model call and one send that will never return."""
+    async with stage(command) as (ferryman, telegram, model):
+        model.respond = lambda request: Answer("answer", gate=asyncio.Event() if request.last == "wait" else None)
+        telegram.fail("hang")
+        await telegram.say("wait", 2)
+        await timed_turn(telegram, "send")
+        began = time.perf_counter()
+        assert await ferryman.stop() == 0
+        return {"From SIGTERM to the exit, with work that hangs, s": time.perf_counter() - began}
+
+
 async def outage(command):
     """Every call to Telegram gets a 502 for 20 s, from the moment that the model is asked."""
     async with stage(command) as (ferryman, telegram, model):

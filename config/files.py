@@ -4,24 +4,34 @@ import contextlib
 import os
 import secrets
 from pathlib import Path
+from typing import Any
 
 from charset_normalizer import from_bytes
 
 from .problem import Problem
 
 MAX_EDITED_BYTES = 1_000_000
-# Each code page on offer wins some texts by chance. With cp1250 or cp1254 here, a third of Western European
-# files are misread. Without ascii, the library does not stop at clean UTF-8.
-_ENCODINGS = [
-    *("ascii", "utf_8", "utf_16", "utf_32", "cp932", "euc_jp", "gb18030", "cp950", "cp949"),
-    *("cp1251", "cp1252", "cp1253", "cp1255", "cp1256", "koi8_r"),
-]
+# Without ascii, the library does not stop at clean UTF-8. With cp1250 or cp1254, it misreads a third of Western
+# European files. Under a strict threshold, messy UTF-8 fails in every code page, and it settles on UTF-8.
+_UNICODE = ["ascii", "utf_8", "utf_16", "utf_32"]
+_CODE_PAGES = ["cp932", "euc_jp", "gb18030", "cp950", "cp949", "cp1251", "cp1253", "cp1255", "cp1256", "koi8_r"]
+_ANY_TEXT: dict[str, Any] = {"cp_isolation": [*_UNICODE, "cp1252", *_CODE_PAGES], "steps": 20, "threshold": 0.1}
+# A short text with symbols in it can pass for some code page. Given one character to judge, whatever decodes wins.
+_SHORT_LOCAL_TEXT: dict[str, Any] = {
+    "cp_isolation": [*_UNICODE, "cp1252"],
+    "steps": 1,
+    "chunk_size": 1,
+    "threshold": 100,
+}
 
 
-def decode(data: bytes) -> tuple[str, str] | None:
-    """The text and the codec that turns it back into the same bytes, or None if it is not text."""
-    # Under a strict threshold, messy UTF-8 fails in every code page and the library settles on UTF-8.
-    match = from_bytes(data, steps=20, threshold=0.1, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
+def decode(data: bytes, *, foreign: bool = False) -> tuple[str, str] | None:
+    """The text and the codec that turns it back into the same bytes, or None if it is not text.
+
+    A `foreign` file, such as an upload, may be in any code page however short it is.
+    """
+    options = _ANY_TEXT if foreign or len(data) > 2000 else _SHORT_LOCAL_TEXT
+    match = from_bytes(data, preemptive_behaviour=False, **options).best()
     if match is None:
         return None
     if not match.bom:

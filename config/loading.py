@@ -1,5 +1,6 @@
 """Settings from `config.toml`, with `${NAME}` taken from the environment or `.env`."""
 
+import logging
 import os
 import re
 from collections.abc import Mapping
@@ -17,6 +18,7 @@ from .syntax import parse_toml, read_env
 
 REFERENCE = re.compile(r"\$\{\s*(\w+)\s*\}")
 _SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD|PASSWD|_PASS|_PAT)$", re.IGNORECASE)
+logger = logging.getLogger(__name__)
 _Model = TypeVar("_Model", bound=BaseModel)
 
 
@@ -30,14 +32,20 @@ def read_environment(home: Home) -> dict[str, str]:
     return environment
 
 
-def load_settings(home: Home, keys: Keys) -> Settings:
+def load_settings(home: Home, keys: Keys, *, lenient: bool = False) -> Settings:
+    """If `lenient`, the table of an unknown channel is passed over: its plugin may have failed to load."""
     environment = read_environment(home)
     data = parse_toml(home.config, read_edited(home.config)[0]).data
+    if lenient and isinstance(data.get("channels"), dict):
+        for name in data["channels"].keys() - keys.channels.keys():
+            logger.error("No plugin that has loaded offers the channel %s, so it is off.", name)
+            del data["channels"][name]
     try:
         keys.check(data)
         _add_defaults(data, keys, environment)
         data = _expand(data, environment, ())
-        _add_usual_model(data.setdefault("model", {}), environment)
+        for model in (data.setdefault("model", {}), *data.get("models", {}).values()):
+            _add_usual_model(model, environment)
         data["channels"] = {
             name: _validate(keys.channels[name], table, ("channels", name))
             for name, table in data.get("channels", {}).items()

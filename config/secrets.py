@@ -1,5 +1,6 @@
 """Secrets are masked by value, so it does not matter which library put one in a message."""
 
+import json
 import logging
 import os
 from urllib.parse import quote
@@ -12,7 +13,7 @@ _secrets: list[str] = []
 
 def register(secret: str) -> None:
     if len(secret) >= SHORTEST:
-        forms = {*_secrets, secret, quote(secret, safe="")}
+        forms = {*_secrets, secret, quote(secret, safe=""), json.dumps(secret)[1:-1], repr(secret)[1:-1]}
         _secrets[:] = sorted(forms, key=len, reverse=True)
 
 

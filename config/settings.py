@@ -27,9 +27,15 @@ def _secret(value: str) -> str:
 def check_url(value: str) -> str:
     parts = urlsplit(value)
     register(unquote(parts.password or ""))
-    if not parts.hostname or not parts.scheme or parts.port == 0:
+    if not parts.hostname or parts.scheme not in ("http", "https", "ws", "wss", "socks4", "socks5") or parts.port == 0:
         raise ValueError("must be a whole URL, such as https://example.org/v1")
     return value.rstrip("/")
+
+
+def _without_password(value: str) -> str:
+    if urlsplit(value).username:
+        raise ValueError("cannot hold a name and password: the server's key goes in api_key")
+    return value
 
 
 def _id(value: object) -> object:
@@ -54,6 +60,7 @@ def _zone(value: str) -> str:
 SECRET = AfterValidator(_secret)
 Secret = Annotated[str, SECRET]
 Url = Annotated[str, AfterValidator(check_url)]
+Server = Annotated[Url, AfterValidator(_without_password)]
 Id = Annotated[str, BeforeValidator(_id)]
 Ids = Annotated[tuple[Id, ...], BeforeValidator(_listed)]
 
@@ -63,7 +70,7 @@ class Table(BaseModel):
 
 
 class ModelSettings(Table):
-    base_url: Url | None = Field(default=None, description="The server. `${OPENAI_BASE_URL}`, or else OpenAI's")
+    base_url: Server | None = Field(default=None, description="The server. `${OPENAI_BASE_URL}`, or else OpenAI's")
     api_key: Secret | None = Field(default=None, description="`${OPENAI_API_KEY}`, unless `base_url` is another server")
     api: str = Field(default="chat", description="The provider that speaks to it. `chat` is Chat Completions")
     name: str | None = Field(default=None, description="`${OPENAI_MODEL}`, or the only model that the server lists")
@@ -82,7 +89,7 @@ class ModelSettings(Table):
 
 
 class SpeechSettings(Table):
-    base_url: Url | None = Field(default=None, description="A server with OpenAI's audio API")
+    base_url: Server | None = Field(default=None, description="A server with OpenAI's audio API")
     api_key: Secret | None = Field(default=None, description="Its key. With neither set, the model's server is used")
     transcriber: str | None = Field(default=None, description="`gpt-transcribe` at OpenAI, and `whisper-1` elsewhere")
     local: str | None = Field(

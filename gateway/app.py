@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import logging
 from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping
 from functools import partial
 
@@ -17,6 +18,7 @@ from .ports import ChannelPort
 from .router import Router
 
 Openers = Mapping[str, Callable[[Port], Channel]]
+logger = logging.getLogger(__name__)
 
 
 def configured_channels(installation: Installation) -> Openers:
@@ -26,24 +28,26 @@ def configured_channels(installation: Installation) -> Openers:
 
 
 class Gateway:
-    """Handles the addresses that it `serves`. The caller holds the lock that makes it the only one to."""
+    """Handles its channels, or `only` one address. The caller holds the lock that makes it the only one to."""
 
-    def __init__(
-        self, installation: Installation, store: Store, openers: Openers, serves: Callable[[Address], bool]
-    ) -> None:
+    def __init__(self, installation: Installation, store: Store, openers: Openers, only: Address | None = None) -> None:
         self._installation = installation
-        self._serves = serves
         self.store = store
         home, settings = installation.home, installation.settings
         commands = Commands(installation.plugins.registered("register_commands"), settings, store, Access(settings))
         menu = {name: command.description for name, command in commands.all.items()}
-        self.ports = {
-            name: ChannelPort(name, opener, settings, store, lambda messages: self._router.receive(messages), menu)
-            for name, opener in openers.items()
-        }
+        self.ports: dict[str, ChannelPort] = {}
+        for name, opener in openers.items():
+            try:
+                self.ports[name] = ChannelPort(
+                    name, opener, settings, store, lambda new: self._router.receive(new), menu
+                )
+            except Exception as error:  # noqa: BLE001 - one dead channel must leave the others working
+                logger.error("The channel %s could not be opened (%r). Mend or remove its plugin.", name, error)
+        self._serves: Callable[[Address], bool] = lambda each: each.channel in self.ports and only in (None, each)
         channels = {name: port.channel for name, port in self.ports.items()}
-        self._outbox = Outbox(home, settings, store, self.ports, serves)
-        self._router: Router = Router(home, settings, store, channels, serves, commands, self._outbox.previews)
+        self._outbox = Outbox(home, settings, store, self.ports, self._serves)
+        self._router: Router = Router(home, settings, store, channels, self._serves, commands, self._outbox.previews)
 
     @contextlib.asynccontextmanager
     async def delivering(self) -> AsyncGenerator[None]:

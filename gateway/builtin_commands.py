@@ -8,7 +8,7 @@ from ..agent_core.state import State
 from ..agent_core.store import Transaction
 from ..plugins import Command, Reply, hookimpl
 from . import codes, conversations, inbox
-from .access import OWNER, account_of
+from .access import OWNER, account_of, space_of
 from .commands import Atomically, Invocation
 from .status import read_status
 
@@ -19,7 +19,8 @@ def _help(_: Transaction, chat: Invocation) -> str:
 
 
 def _new(tx: Transaction, chat: Invocation) -> str:
-    conversations.forget(tx, chat.address)
+    message = chat.entry.message
+    conversations.start_afresh(tx, chat.address, None if message.unseen else message.id)
     return "This is a new conversation. Your files are still here."
 
 
@@ -29,6 +30,10 @@ def _stop(tx: Transaction, chat: Invocation) -> str:
 
 
 def _retry(tx: Transaction, chat: Invocation) -> str | None:
+    run, state = _conversation(tx, chat)
+    # A Retry button names the turn that it belongs to.
+    if chat.entry.message.pressed and chat.argument != f"{run}.{state.turn_number}":
+        return "The conversation has moved on since then. Ask again."
     run = _last_turn(tx, chat)
     if run is None:
         return "There is nothing to retry."
@@ -47,13 +52,17 @@ def _undo(tx: Transaction, chat: Invocation) -> str:
 def _last_turn(tx: Transaction, chat: Invocation) -> int | None:
     """Ends any turn in progress. Returns the conversation's run, if that has a turn to go back to."""
     chat.stopped.extend(conversations.stop(tx, chat.address))
-    run = conversations.current(tx, chat.address)
-    return run.id if run and read_state(tx, run.id).turn_starts else None
+    run, state = _conversation(tx, chat)
+    return run if state.turn_starts else None
+
+
+def _conversation(tx: Transaction, chat: Invocation) -> tuple[int | None, State]:
+    run = conversations.run_of(tx, chat.address, space_of(tx, chat.entry.message, chat.person))
+    return run, read_state(tx, run) if run else State()
 
 
 def _status(tx: Transaction, chat: Invocation) -> str:
-    run = conversations.current(tx, chat.address)
-    state = read_state(tx, run.id) if run else State()
+    _, state = _conversation(tx, chat)
     agent = conversations.agent_for(tx, chat.settings, chat.address)
     model = chat.settings.model_of(agent)
     window = f" of {model.context_window:,}" if model.context_window else ""
@@ -100,7 +109,7 @@ def _builtin(
     async def run(_: Invocation) -> Atomically:
         return Atomically(work)
 
-    return Command(work.__name__.removeprefix("_"), description, run, urgent)
+    return Command(work.__name__.removeprefix("_"), description, run, urgent, repeatable=True)
 
 
 @hookimpl

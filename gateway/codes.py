@@ -45,24 +45,25 @@ def issue(tx: Transaction, purpose: str, message: Inbound) -> str:
     return code
 
 
-def offer_pairing(tx: Transaction, message: Inbound) -> None:
-    """However much strangers write, it costs a bounded number of rows and replies, and no model call."""
+def offer_pairing(tx: Transaction, message: Inbound) -> bool:
+    """Whether the stranger has a code. However many write, it costs a bounded number of replies and no model call."""
     live = live_codes(tx, "pairing")
     if own := next((row for row in live if row.account == str(account_of(message))), None):
         if time.time() - own.shown_at < REPEAT_SECONDS:
-            return
+            return True
         code = own.code
         tx.execute(update(codes).where(codes.c.code == code), shown_at=time.time())
     elif sum(Address.parse(row.account).channel == message.address.channel for row in live) < MAX_PAIRINGS:
         code = issue(tx, "pairing", message)
     else:
-        return
+        return False
     text = (
         f"I don't know you yet, so I have not read your message. Your pairing code is `{code}`, "
         f"and it lasts an hour. My owner can let you in with:\n\n`ferryman pairing approve {code}`\n\n"
         "If you are the owner, add `--owner`."
     )
     enqueue(tx, message.address, Reply(text, kind="alert"))
+    return True
 
 
 def approve(tx: Transaction, access: Access, typed: str, as_owner: bool) -> Record:

@@ -1,5 +1,6 @@
 """Running chat commands. They need no model, so they work whatever state a run is in."""
 
+import asyncio
 import difflib
 import logging
 from collections.abc import Callable, Mapping
@@ -14,6 +15,7 @@ from . import inbox
 from .access import Access
 from .inbox import Entry, split_command
 
+COMMAND_SECONDS = 120
 ALIASES = {"start": "help", "reset": "new", "commands": "help"}
 logger = logging.getLogger(__name__)
 
@@ -68,10 +70,14 @@ class Commands:
         name, argument = split_command(entry.message.text)
         chat = Invocation(entry, argument, self._settings, self.access, self.all)
         try:
-            if command := self._find(entry.message):
-                await self._store.write(_conclude, chat, await call(command.run, chat))
-                return
-            reason = f"There is no /{name}. Did you mean /{self._near(name) or 'help'}?"
+            command = self._find(entry.message)
+            if command is None:
+                raise Problem(f"There is no /{name}. Did you mean /{self._near(name) or 'help'}?")
+            if not command.repeatable and not await self._store.write(inbox.start, entry):
+                raise Problem(f"/{name} was cut off by a restart, and may or may not have had its effect.")
+            result = await asyncio.wait_for(call(command.run, chat), COMMAND_SECONDS)
+            await self._store.write(_conclude, chat, result)
+            return
         except Problem as problem:
             reason = str(problem)
         except Exception:

@@ -2,7 +2,7 @@
 
 import time
 
-from sqlalchemy import bindparam, delete, insert, select, update
+from sqlalchemy import bindparam, insert, select, update
 
 from ..agent_core.agent import DEFAULT
 from ..agent_core.events import Said, Stopped
@@ -16,7 +16,7 @@ from .moves import former_ids
 
 _CURRENT = (
     select(runs.c.id, runs.c.space, runs.c.agent, runs.c.due_at, conversations.c.message)
-    .join_from(conversations, runs)
+    .outerjoin_from(conversations, runs)
     .where(conversations.c.address == bindparam("address"))
 )
 _NEW_RUN = insert(runs).values(last_seq=0, fence=0).returning(runs.c.id)
@@ -33,28 +33,29 @@ def agent_for(tx: Transaction, settings: Settings, address: Address) -> str:
     return next((claimed[each] for each in (*exact_first, address.channel) if each in claimed), DEFAULT)
 
 
-def current(tx: Transaction, address: Address) -> Record | None:
-    return tx.execute(_CURRENT, address=str(address)).first()
+def last_heard(tx: Transaction, address: Address) -> str | None:
+    """The message up to which the chat's earlier talk needs no passing on."""
+    return row.message if (row := _current(tx, address)) else None
+
+
+def run_of(tx: Transaction, address: Address, space: str) -> int | None:
+    """If the account has become somebody else's, the conversation does not come along."""
+    return row.id if (row := _current(tx, address)) and row.space == space else None
 
 
 def put(tx: Transaction, address: Address, space: str, agent: str, said: Said) -> None:
-    now = time.time()
-    row = current(tx, address)
-    # If the account has become somebody else's, the history must not come along.
+    row = _current(tx, address)
     if row and (row.space, row.agent) == (space, agent):
         run = row.id
-        tx.execute(_TOUCH, where=str(address), message=said.origin.message or row.message, used_at=now)
     else:
-        if row:
-            forget(tx, address)
-        run = tx.execute(_NEW_RUN, address=str(address), space=space, agent=agent, created_at=now).scalar_one()
-        tx.execute(_NEW, address=str(address), run_id=run, message=said.origin.message, used_at=now)
+        run = tx.execute(_NEW_RUN, address=str(address), space=space, agent=agent, created_at=time.time()).scalar_one()
+    _point(tx, address, row, run, said.origin.message)
     append(tx, run, said)
 
 
-def forget(tx: Transaction, address: Address) -> None:
+def start_afresh(tx: Transaction, address: Address, message: str | None) -> None:
     """The next message starts a new run. The old one keeps its log, and finishes what it was asked."""
-    tx.execute(delete(conversations).where(conversations.c.address == str(address)))
+    _point(tx, address, _current(tx, address), None, message)
 
 
 def stop(tx: Transaction, address: Address) -> list[int]:
@@ -68,8 +69,19 @@ def stop(tx: Transaction, address: Address) -> list[int]:
 
 def hold(tx: Transaction, address: Address, account: str, until: float) -> None:
     """More of a message is on its way. If its first piece has no answer yet, that waits for the rest."""
-    row = current(tx, address)
+    row = _current(tx, address)
     if row and row.due_at is not None:
         state = read_state(tx, row.id)
         if state.opening and state.origin.account == account:
             revoke(tx, row.id, until)
+
+
+def _current(tx: Transaction, address: Address) -> Record | None:
+    return tx.execute(_CURRENT, address=str(address)).first()
+
+
+def _point(tx: Transaction, address: Address, row: Record | None, run: int | None, message: str | None) -> None:
+    if row:
+        tx.execute(_TOUCH, where=str(address), run_id=run, message=message or row.message)
+    else:
+        tx.execute(_NEW, address=str(address), run_id=run, message=message)

@@ -14,12 +14,19 @@ from .access import Access, account_of, own_id
 from .codes import find_code, offer_pairing
 
 PAGE = 100
+TOGETHER_SECONDS = 5
 _COMMAND = re.compile(r"\s*[/!](\w+)(?:\s+(.*?))?\s*", re.DOTALL)
-_INSERT = insert(inbox)
+_INSERT = insert(inbox).values(started=False)
 _VERSIONS = select(inbox.c.body).where(inbox.c.key == bindparam("key")).order_by(inbox.c.version)
 _ALIAS = select(inbox.c.id).where(inbox.c.alias == bindparam("alias"))
 _UNDONE = inbox.c.done == false()
 _WAITING = select(inbox).where(_UNDONE, inbox.c.address == bindparam("address")).order_by(inbox.c.id).limit(PAGE)
+_LATEST = (
+    select(inbox.c.body)
+    .where(inbox.c.done.in_([False, True]), inbox.c.address == bindparam("address"))  # Both, to use the index.
+    .order_by(inbox.c.id.desc())
+    .limit(5)
+)
 _FINISH = update(inbox).where(inbox.c.id == bindparam("row"), _UNDONE).values(done=True)
 
 
@@ -58,7 +65,7 @@ def accept(tx: Transaction, messages: Sequence[Inbound], access: Access, command
             _store(tx, message, person)
             addresses.add(message.address)
         elif message.private:
-            offer_pairing(tx, message)
+            _turn_away(tx, message)
     return addresses
 
 
@@ -78,9 +85,21 @@ def finish(tx: Transaction, entry: Entry) -> bool:
     return bool(tx.execute(_FINISH, row=entry.id).rowcount)
 
 
+def is_waiting(tx: Transaction, entry: Entry) -> bool:
+    return tx.execute(select(inbox.c.id).where(inbox.c.id == entry.id, _UNDONE)).first() is not None
+
+
+def start(tx: Transaction, entry: Entry) -> bool:
+    """False if it was started before, by a process that then died."""
+    return bool(
+        tx.execute(update(inbox).where(inbox.c.id == entry.id, inbox.c.started == false()), started=True).rowcount
+    )
+
+
 def finish_before(tx: Transaction, entry: Entry) -> bool:
-    earlier = update(inbox).where(_UNDONE, inbox.c.address == str(entry.message.address), inbox.c.id < entry.id)
-    return bool(tx.execute(earlier, done=True).rowcount)
+    """Call off what the same person has waiting ahead of it."""
+    own = [each for each in waiting(tx, entry.message.address) if each.person == entry.person and each.id < entry.id]
+    return sum(finish(tx, each) for each in own) > 0
 
 
 def _key(address: Address, message: str) -> str:
@@ -116,10 +135,22 @@ def _store(tx: Transaction, message: Inbound, person: str) -> None:
     )
 
 
+def _turn_away(tx: Transaction, message: Inbound) -> None:
+    key = _key(message.address, message.id)
+    if not _versions(tx, key) and offer_pairing(tx, message):
+        # Its id alone is kept, so that it is not answered when history shows it again after their approval.
+        body = pack(Inbound(message.address, message.id, message.sender, "", "", message.sent_at))
+        tx.execute(_INSERT, key=key, version=0, address="", person="", body=body, done=True, received_at=time.time())
+
+
 def _follows_on(tx: Transaction, message: Inbound) -> bool:
     """Whether a group message needs no mention: it is the rest of one that had it, or in a thread begun by one."""
     if any(each.message.more and each.message.sender == message.sender for each in waiting(tx, message.address)):
         return True
+    if message.more:
+        latest = (unpack(Inbound, body) for body in tx.execute(_LATEST, address=str(message.address)).scalars().all())
+        if any(each.sender == message.sender and message.sent_at - each.sent_at <= TOGETHER_SECONDS for each in latest):
+            return True
     if message.mentions_others or not message.address.thread:
         return False
     return any(root.sender == message.sender for root in _versions(tx, str(message.address)))

@@ -41,10 +41,10 @@ class Installation:
 
     @cached_property
     def settings(self) -> Settings:
-        return load_settings(self.home, self.keys)
+        return load_settings(self.home, self.keys, lenient=self.plugins.failed)
 
     def reload(self) -> None:
-        self.settings = load_settings(self.home, self.keys)
+        del self.settings
 
     def require_channel(self, address: Address) -> None:
         if address.channel not in self.settings.channels:

@@ -1,19 +1,19 @@
-"""The outbox's rows: a reply, and how far its delivery has come."""
+"""The outbox's rows: a reply, how far its delivery has come, and the preview that it replaces."""
 
 from dataclasses import dataclass, replace
 
-from sqlalchemy import bindparam, select, update
+from sqlalchemy import bindparam, delete, insert, select, update
 
 from ..agent_core.store import Transaction, pack, unpack
-from ..agent_core.store.schema import outbox
+from ..agent_core.store.schema import outbox, previews
 from ..config import Problem
 from ..plugins import Address, Part, Reply
-from .previews import preview_messages, set_preview_messages
 
 _HERE = outbox.c.address == bindparam("address")
 _NEXT = select(outbox).where(outbox.c.state == "waiting", _HERE).order_by(outbox.c.id).limit(2)
 _LAST = select(outbox.c.progress).where(outbox.c.state == "sent", _HERE).order_by(outbox.c.id.desc()).limit(1)
 _SAVE = update(outbox).where(outbox.c.id == bindparam("row"))
+_MESSAGES = select(previews.c.messages).where(previews.c.address == bindparam("address"))
 _Parts = tuple[Part, ...]
 
 
@@ -83,3 +83,15 @@ def unpark(tx: Transaction, id_: int, send: bool) -> None:
         raise Problem(f"No reply with the id {id_} is parked. See: ferryman outbox list")
     progress = replace(unpack(Progress, row.progress), plain=False, doubts=0)
     tx.execute(_SAVE, row=id_, progress=pack(progress), state="waiting" if send else "dropped")
+
+
+def preview_messages(tx: Transaction, address: Address) -> tuple[str, ...]:
+    stored = tx.execute(_MESSAGES, address=str(address)).scalar()
+    return unpack(tuple[str, ...], stored) if stored else ()
+
+
+def set_preview_messages(tx: Transaction, address: Address, messages: tuple[str, ...]) -> None:
+    """A preview that is a real message has its id stored, so that recovery finishes it and leaves no fragment."""
+    tx.execute(delete(previews).where(previews.c.address == str(address)))
+    if messages:
+        tx.execute(insert(previews), address=str(address), messages=pack(messages))

@@ -7,33 +7,18 @@ import secrets
 import time
 from collections.abc import Awaitable, Callable, Generator, Mapping
 
-from sqlalchemy import bindparam, delete, insert, select
-
 from ..agent_core.events import Origin
-from ..agent_core.store import Store, Transaction, pack, unpack
-from ..agent_core.store.schema import previews
+from ..agent_core.store import Store
 from ..config.secrets import mask_unfinished
 from ..plugins import Activity, Address, Call, Channel, Outbound, Part, Retry, Streaming, Unknown
+from .parcels import last_sent, preview_messages, set_preview_messages
 
 BUSY_AFTER = 0.1  # An answer that is quicker than this would arrive before its own signal.
 BUSY_EVERY = 4
 DRAFT_REFRESH = 20
 CALL_SECONDS = 10
 MAX_PREVIEW_CHARS = 100_000
-_MESSAGES = select(previews.c.messages).where(previews.c.address == bindparam("address"))
 logger = logging.getLogger(__name__)
-
-
-def preview_messages(tx: Transaction, address: Address) -> tuple[str, ...]:
-    stored = tx.execute(_MESSAGES, address=str(address)).scalar()
-    return unpack(tuple[str, ...], stored) if stored else ()
-
-
-def set_preview_messages(tx: Transaction, address: Address, messages: tuple[str, ...]) -> None:
-    """A preview that is a real message has its id stored, so that recovery finishes it and leaves no fragment."""
-    tx.execute(delete(previews).where(previews.c.address == str(address)))
-    if messages:
-        tx.execute(insert(previews), address=str(address), messages=pack(messages))
 
 
 class Live:
@@ -140,7 +125,8 @@ class Previews:
             async with asyncio.timeout(CALL_SECONDS):
                 message = await channel.preview(outbound, activity)
         except (Unknown, TimeoutError):
-            if draft or outbound.replaces or not (message := await channel.find(outbound, started, None)):
+            previous = messages[-1] if messages else await self._store.read(last_sent, live.address)
+            if draft or outbound.replaces or not (message := await channel.find(outbound, started, previous)):
                 raise
         if not draft:
             live.shown[message] = parts[index]

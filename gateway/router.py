@@ -2,7 +2,8 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Coroutine, Mapping, Sequence
+from typing import Any
 
 from ..agent_core.events import Origin, Said
 from ..agent_core.store import Store, Transaction
@@ -18,8 +19,8 @@ from .inbox import Entry
 from .previews import Previews
 from .uploads import Upload, take_uploads
 
-TOGETHER_SECONDS = 5
 HOLD_SECONDS = 30
+OVERTAKE_SECONDS = 0.1
 
 
 class Router:
@@ -42,7 +43,7 @@ class Router:
         self._previews = previews
         self._lanes = Lanes[Address | None](self._work)
         self._urgent = Lanes[Address](self._overtake)
-        self._fetching: dict[Address, tuple[Entry, asyncio.Task[None]]] = {}
+        self._slow: dict[Address, tuple[Entry, asyncio.Task[None]]] = {}
 
     def start(self) -> None:
         self._store.changes.listen("inbox", self.wake)
@@ -53,7 +54,7 @@ class Router:
 
     def wake(self, address: Address | None) -> None:
         self._lanes.wake(address)
-        if address in self._fetching:
+        if address in self._slow:
             self._urgent.wake(address)
 
     async def close(self) -> None:
@@ -91,12 +92,13 @@ class Router:
         batch, wait = self._gather(entries)
         first = batch[0].message
         if self._commands.takes(first):
-            await self._commands.run(batch[0])
+            command = self._commands.run(batch[0])
+            await (command if self._commands.is_urgent(first) else self._overtakable(batch[0], command))
         elif wait > 0:
-            await self._store.write(conversations.hold, address, first.sender, time.time() + HOLD_SECONDS)
+            await self._store.write(_hold, batch[0])
             await self._lanes.nap(address, wait)
         else:
-            await self._fetch_and_put(address, batch)
+            await self._overtakable(batch[0], self._fetch(batch))
         if wait > 0 or len(entries) > len(batch) or len(entries) == inbox.PAGE:
             self._lanes.wake(address)
 
@@ -108,47 +110,48 @@ class Router:
         for entry in entries[1:]:
             last, message = batch[-1].message, entry.message
             if message.sender == last.sender:
-                together = (last.more or message.more) and message.sent_at - last.sent_at <= TOGETHER_SECONDS
+                together = (last.more or message.more) and message.sent_at - last.sent_at <= inbox.TOGETHER_SECONDS
                 if not together or message.edited or self._commands.takes(message):
                     return batch, 0
                 batch.append(entry)
         return batch, min(batch[-1].received_at - time.time(), 0) + batch[-1].message.more
 
-    async def _fetch_and_put(self, address: Address, batch: list[Entry]) -> None:
-        """Downloads and history take time, so meanwhile urgent commands go ahead, and /stop calls it off."""
-        fetching = asyncio.create_task(self._fetch(batch))
-        self._fetching[address] = batch[0], fetching
-        self._urgent.wake(address)
+    async def _overtakable(self, entry: Entry, work: Coroutine[Any, Any, None]) -> None:
+        """Downloads and plugins' commands take time, so urgent commands go ahead meanwhile, and /stop calls it off."""
+        address, task = entry.message.address, asyncio.create_task(work)
         try:
-            await asyncio.wait([fetching])
+            await asyncio.wait([task], timeout=OVERTAKE_SECONDS)
+            if not task.done():
+                self._slow[address] = entry, task
+                self._urgent.wake(address)
+                await asyncio.wait([task])
         finally:
-            fetching.cancel()
-            del self._fetching[address]
-        if not fetching.cancelled():
-            fetching.result()
+            task.cancel()
+            self._slow.pop(address, None)
+        if not task.cancelled():
+            task.result()
 
     async def _fetch(self, batch: list[Entry]) -> None:
         first = batch[0].message
         channel = self._channels[first.address.channel]
         space = await self._store.read(space_of, first, batch[0].person)
-        current = await self._store.read(conversations.current, first.address)
+        after = await self._store.read(conversations.last_heard, first.address)
         attachments = [attachment for each in batch for attachment in each.message.attachments]
         with self._previews.watch(first.address) as live:
             if attachments:
                 live.step(_origin(batch[-1].message), [])
             earlier, uploads = await asyncio.gather(
-                earlier_messages(channel, first, current.message if current else None),
+                earlier_messages(channel, first, after),
                 take_uploads(self._home, self._settings, channel, space, attachments),
             )
         await self._store.write(self._put, batch, self._said(batch, earlier, uploads), uploads)
 
     async def _overtake(self, address: Address) -> None:
         for entry in await self._store.read(inbox.waiting, address):
-            if address in self._fetching and self._commands.is_urgent(entry.message):
+            if (slow := self._slow.get(address)) and self._commands.is_urgent(entry.message):
                 await self._commands.run(entry)
-                still = await self._store.read(inbox.waiting, address)
-                if address in self._fetching and self._fetching[address][0] not in still:
-                    self._fetching[address][1].cancel()
+                if not await self._store.read(inbox.is_waiting, slow[0]):
+                    slow[1].cancel()
 
     def _said(self, batch: list[Entry], earlier: list[str], uploads: list[Upload]) -> Said:
         messages = [each.message for each in batch]
@@ -164,6 +167,12 @@ class Router:
                 enqueue(tx, first.address, Reply("\n\n".join(skipped)))
             agent = conversations.agent_for(tx, self._settings, first.address)
             conversations.put(tx, first.address, space_of(tx, first, batch[0].person), agent, said)
+
+
+def _hold(tx: Transaction, entry: Entry) -> None:
+    # The rest may have come, and gone on to the run, since the inbox was read.
+    if inbox.is_waiting(tx, entry):
+        conversations.hold(tx, entry.message.address, entry.message.sender, time.time() + HOLD_SECONDS)
 
 
 def _origin(message: Inbound) -> Origin:

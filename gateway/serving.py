@@ -39,9 +39,7 @@ async def serve(installation: Installation, listener: socket.socket) -> None:
         asyncio.get_running_loop().add_signal_handler(number, stopping.set)
     with contextlib.closing(Store(installation.home, patient=True)) as store:
         agents = make_agents(installation.home, settings, installation.plugins)
-        gateway = Gateway(
-            installation, store, configured_channels(installation), lambda each: each.channel in settings.channels
-        )
+        gateway = Gateway(installation, store, configured_channels(installation))
         # What start-up has made lives for ever, and would only slow each collection down.
         gc.freeze()
         gc.enable()

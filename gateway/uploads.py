@@ -23,7 +23,7 @@ INLINE_CHARS = 20_000
 OPENING_CHARS = 1_000
 DOWNLOAD_SECONDS = 180
 DOWNLOAD_PAUSES = (0.5, 2, 5, 15, 30)
-_downloads = asyncio.Semaphore(16)
+_downloads = asyncio.Semaphore(32)
 _saving = asyncio.Lock()
 logger = logging.getLogger(__name__)
 
@@ -40,10 +40,12 @@ class Upload:
 async def take_uploads(
     home: Home, settings: Settings, channel: Channel, space: str, attachments: Sequence[Attachment]
 ) -> list[Upload]:
+    own_share = asyncio.Semaphore(4)  # So that one chat's files leave room for the others'.
+
     async def take(attachment: Attachment) -> Upload:
         name, saved = _safe_name(attachment.name), ""
         try:
-            async with _downloads:
+            async with own_share, _downloads:
                 data = await _download(channel, attachment)
                 async with _saving:
                     path = await in_thread(_save, Workspace(home.workspace(space)), name, data)

@@ -30,7 +30,9 @@ class Command:
     run: Callable[[Any], Any]
     """Takes a `Chat` and returns Markdown or a `Reply`. Sync or async."""
     urgent: bool = False
-    """Whether it goes ahead of a message that is still being downloaded."""
+    """Whether it goes ahead of a download, or of another command, that is taking its time."""
+    repeatable: bool = False
+    """Whether it may be run again after a crash."""
 
 
 def command(function: Callable[[Chat], Any]) -> Command:

@@ -24,6 +24,8 @@ class Plugins:
     """The built-in modules, then packages with a `ferryman` entry point, then the home's `.py` files."""
 
     def __init__(self, builtins: Iterable[str], folder: Path) -> None:
+        self.failed = False
+        """Whether any plugin is out of order, so that what the config expects of it may be missing."""
         self._pluggy = pluggy.PluginManager("ferryman")
         self._pluggy.add_hookspecs(hooks)
         for module in builtins:
@@ -40,14 +42,15 @@ class Plugins:
             try:
                 found |= {item.name: item for item in function() or ()}
             except Exception as error:  # noqa: BLE001 - a plugin may raise anything
+                self.failed = True
                 logger.error("The plugin %s failed in %s (%r). Mend or remove it.", plugin, hook, error)
         return found
 
     async def ask(self, hook: str, **arguments: Any) -> Any:
-        """The first answer that is not None. pluggy cannot await, so it only keeps the order."""
+        """The first answer that says anything. pluggy cannot await, so it only keeps the order."""
         for _, function in self._bound(hook, arguments):
             async with asyncio.timeout(HOOK_SECONDS):
-                if (answer := await call(function)) is not None:
+                if answer := await call(function):
                     return answer
         return None
 
@@ -77,6 +80,7 @@ class Plugins:
         except (Exception, SystemExit) as error:  # noqa: BLE001 - a plugin may raise anything
             if plugin is not None and self._pluggy.is_registered(plugin):
                 self._pluggy.unregister(plugin)
+            self.failed = True
             logger.error("The plugin %s did not load (%r). Mend or remove it.", name, error)
 
 

@@ -29,8 +29,10 @@ def claim(tx: Transaction, run: int, me: str, after: int) -> tuple[Run, list[tup
     A name is used by one live process at most, so a lease in the caller's own name is a dead predecessor's.
     """
     now = time.time()
-    row = tx.execute(_READ, run=run).one()
-    if row.due_at is None or row.due_at > now or (row.holder not in (None, me) and row.lease_until > now):
+    row = tx.execute(_READ, run=run).first()
+    if row is None or row.due_at is None or row.due_at > now:
+        return None
+    if row.holder not in (None, me) and row.lease_until > now:
         return None
     if not tx.execute(_TAKE, run=run, held=row.fence, me=me, until=now + LEASE_SECONDS).rowcount:
         return None

@@ -21,7 +21,7 @@ _cache: dict[bytes, str] = {}
 _slots: WeakKeyDictionary[asyncio.AbstractEventLoop, asyncio.Semaphore] = WeakKeyDictionary()
 
 
-async def extract(data: bytes, name: str) -> str:
+async def extract(data: bytes, name: str, foreign: bool = True) -> str:
     """The whole text of a text file, a PDF, or a Word, Excel or PowerPoint file."""
     _check_size(data)
     if not data and name.lower().endswith((".pdf", ".docx", ".xlsx", ".pptx")):
@@ -33,7 +33,7 @@ async def extract(data: bytes, name: str) -> str:
     key = (await asyncio.to_thread(hashlib.sha256, data)).digest() + str(job).encode()
     text = _cache.get(key)
     if text is None:
-        text = (await _in_child(job, data)).decode() if job else await asyncio.to_thread(_plain, data)
+        text = (await _in_child(job, data)).decode() if job else await asyncio.to_thread(_plain, data, foreign)
     _remember(key, text)
     return text
 
@@ -50,10 +50,10 @@ def _check_size(data: bytes) -> None:
         raise too_big(f"is larger than {MAX_BYTES // MB} MB")
 
 
-def _plain(data: bytes) -> str:
+def _plain(data: bytes, foreign: bool) -> str:
     if kind := kind_of(data):
         raise Unreadable(refusal(kind, data))
-    return decode(data)[0].removeprefix("\ufeff")
+    return decode(data, foreign)[0].removeprefix("\ufeff")
 
 
 def _remember(key: bytes, text: str) -> None:

@@ -9,13 +9,13 @@ from .limits import Unreadable
 _CONTROL = re.compile(r"[\x00-\x06\x10-\x19]")
 
 
-def decode(data: bytes) -> tuple[str, str]:
+def decode(data: bytes, foreign: bool = True) -> tuple[str, str]:
     """The text, newlines untouched, and the codec that turns it back into the same bytes."""
     from ...config import files  # Not at the top: the child process imports this package, and needs none of it.
 
     if kind := kind_of(data):
         raise Unreadable(f"it is {kind}, not plain text; send a text file instead")
-    decoded = files.decode(data)
+    decoded = files.decode(data, foreign=foreign)
     if decoded is None or _is_binary(decoded[0][:65536]):
         raise Unreadable("it is binary data or text in an unusual encoding; if it is text, save it as UTF-8")
     return decoded

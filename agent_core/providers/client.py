@@ -10,8 +10,6 @@ from ...config import mask
 from ...config.settings import OPENAI_URL
 from ...plugins import ModelError
 
-LONGEST_WAIT = 3600
-
 
 def open_client(base_url: str | None, api_key: str | None, timeout: float) -> openai.AsyncOpenAI:
     # By default an idle connection is dropped after 5 s, and most turns would pay for a TLS handshake.
@@ -68,4 +66,4 @@ def _retry_after(headers: httpx2.Headers) -> float | None:
             seconds = parsedate_to_datetime(value).timestamp() - time.time() if ":" in value else float(value)
     except ValueError:
         return None
-    return min(seconds, LONGEST_WAIT) if seconds > 0 else None
+    return seconds if seconds > 0 else None

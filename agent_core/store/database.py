@@ -36,7 +36,7 @@ class Transaction:
         return self.connection.execute(statement, values)
 
     def signal(self, topic: Topic, key: object) -> None:
-        """Tell the listeners, who will find it committed."""
+        """Tell the listeners, who will find it committed, or else rolled back."""
         self.signals.append((topic, key))
 
 

@@ -43,10 +43,10 @@ conversations = Table(
     "conversations",
     metadata,
     Column("address", Text, primary_key=True),
-    Column("run_id", Serial, ForeignKey("runs.id"), nullable=False),
+    # Null after /new, until the next message.
+    Column("run_id", Serial, ForeignKey("runs.id")),
     # The latest message that was put to the run. Earlier context has been passed on already.
     Column("message", Text),
-    Column("used_at", Double, nullable=False),
 )
 
 inbox = Table(
@@ -60,6 +60,8 @@ inbox = Table(
     Column("address", Text, nullable=False),
     Column("person", Text, nullable=False),
     Column("body", Text, nullable=False),
+    # Set before a plugin's command runs, so that a crash does not run it twice.
+    Column("started", Boolean, nullable=False),
     Column("done", Boolean, nullable=False),
     Column("received_at", Double, nullable=False),
     Index("ix_inbox_key", "key", "version", unique=True),

@@ -31,6 +31,10 @@ async def _open(context: ToolContext, path: str) -> AsyncGenerator[tuple[Workspa
             raise ToolError(f"{path} cannot be read: {error}.") from None
 
 
+def _is_upload(path: str) -> bool:
+    return "uploads" in PurePosixPath(path).parts
+
+
 async def _read_bytes(workspace: Workspace, path: str) -> bytes:
     data = await in_thread(workspace.read, path)
     if isinstance(data, list):
@@ -43,7 +47,7 @@ async def read_file(context: ToolContext, path: str, page: int = 1) -> str:
     """Read a text, PDF, Word, Excel or PowerPoint file, a page at a time, or list a folder."""
     async with _open(context, path) as (workspace, inner):
         data = await in_thread(workspace.read, inner)
-        text = "\n".join(data) if isinstance(data, list) else await extract(data, path)
+        text = "\n".join(data) if isinstance(data, list) else await extract(data, path, _is_upload(path))
     # Masked before it is cut, or a secret could be read in two halves.
     return page_of(mask(text), page) or "(empty)"
 
@@ -78,7 +82,7 @@ async def edit_file(context: ToolContext, path: str, old: str, new: str) -> str:
         old: The exact passage, which must occur once.
     """
     async with _open(context, path) as (workspace, inner):
-        text, codec = await in_thread(decode, await _read_bytes(workspace, inner))
+        text, codec = await in_thread(decode, await _read_bytes(workspace, inner), _is_upload(path))
         if "\r\n" in text and text.count("\r\n") == text.count("\n"):
             old, new = (each.replace("\r\n", "\n").replace("\n", "\r\n") for each in (old, new))
         first = text.find(old)

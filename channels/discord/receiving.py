@@ -17,6 +17,7 @@ from . import DiscordSettings
 from .api import Client, snowflake_at, sorted_errors
 from .inbound import address_of, read_interaction, read_message
 
+GUILD_SECONDS = 60
 logger = logging.getLogger(__name__)
 # The library logs each attempt to reconnect as an error. The gateway reports the trouble once.
 logging.getLogger("discord.client").addFilter(lambda record: "reconnect" not in str(record.msg))
@@ -109,6 +110,10 @@ class Listener(Client):
 
     async def _places(self, known: list[Address], since: float) -> Iterable[Address]:
         """A bot cannot list its DMs, so those are the ones that it knows of. Servers say where there is news."""
+        for _ in range(GUILD_SECONDS * 4):  # A large server arrives after `ready`, and until then lists no channels.
+            if not any(guild.unavailable for guild in self.guilds):
+                break
+            await asyncio.sleep(0.25)
         floor = snowflake_at(since).id
         listed = [each for guild in self.guilds for each in (*guild.text_channels, *guild.threads)]
         unlisted = [

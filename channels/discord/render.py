@@ -28,5 +28,5 @@ def _code(code: str, fenced: bool) -> str:
     return (_ENDS_FENCE if fenced else _ENDS_SPAN).sub(lambda run: INVISIBLE.join(run[0]), code)
 
 
-_MARKUP = Markup(_escape, _code, masks=lambda target: target.startswith("http"), newline="\n")
+_MARKUP = Markup(_escape, _code, newline="\n")
 _DISCORD = Platform(_write, utf16, limit=2000, plain_limit=2000)

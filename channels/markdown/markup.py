@@ -22,8 +22,6 @@ class Markup:
     """Makes text literal, wherever on a line it stands."""
     code: Callable[[str, bool], str]
     """Makes code safe, given whether it is fenced."""
-    masks: Callable[[str], bool]
-    """Whether a link to this target may hide behind its label."""
     newline: str
 
     def write(self, block: Block, previous: Block | None) -> str:
@@ -87,8 +85,6 @@ class Markup:
             return text.replace(core, delimiter + core + delimiter, 1) if core else text
         if is_link(style):
             label = self._inline(runs, depth + 1)
-            if not self.masks(style):
-                return label + self._literal(f" ({style})")
             return f"[{label}]({_UNSAFE_IN_TARGET.sub(lambda found: found[1] or quote(found[0]), style)})"
         if style == "cell":
             return _CELL * len(runs)

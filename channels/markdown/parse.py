@@ -15,7 +15,8 @@ _PARSER = pyromark.Markdown(options=pyromark.Options.ENABLE_TABLES | pyromark.Op
 _EMPHASIS = {"Strong": "bold", "Emphasis": "italic", "Strikethrough": "strikethrough"}
 _MARKER = re.compile(rb"(\d+)[.)]|[-+*]")
 _LANGUAGE = re.compile(r"[\w+#.-]{0,32}")
-_LINKABLE = re.compile(r"(?:https?://[^\s/]|mailto:\S)", re.I)
+_LINKABLE = re.compile(r"https?://[\w-]+\.\w", re.I)
+"""Telegram refuses or mangles a link to anything else, such as localhost or an e-mail address."""
 _LONGEST_TARGET = 900
 """In bytes once quoted. A link is repeated around each piece of its label, so it must leave room."""
 _DEEPEST_INDENT = 24

@@ -1,6 +1,7 @@
 """Sending on Slack: native streams in threads, and edits elsewhere."""
 
 import contextlib
+import html
 from pathlib import Path
 from typing import Any
 
@@ -62,7 +63,10 @@ class Slack(Channel):
         # Only a new message can refuse link previews. And edits share one limit, which no chat may wait on.
         if part.linked or outbound.buttons:
             raise Rejected("it must be a new message")
-        if not (outbound.address.thread and await self._streams.stop(chat, outbound.replaces, part.text)):
+        if not (
+            outbound.address.thread
+            and await self._streams.stop(chat, outbound.replaces, part.text, _metadata(outbound))
+        ):
             if not self._updates.has_room():
                 raise Rejected("there is no room for an edit")
             self._updates.book()
@@ -75,7 +79,7 @@ class Slack(Channel):
         return next((each["ts"] for each in found if each.get("metadata") == _metadata(outbound)), None)
 
     async def delete(self, address: Address, message: str) -> None:
-        if self._streams.is_open(address.chat, message):
+        if address.thread:
             await self._streams.stop(address.chat, message)
         await self._api.call("chat.delete", channel=address.chat, ts=message)
 
@@ -166,10 +170,9 @@ def _metadata(outbound: Outbound) -> Json:
 
 
 def _content(outbound: Outbound, part: Part) -> Json:
-    if outbound.plain:
-        return {"text": part.plain, "mrkdwn": False, "parse": "none"}
+    plain: Json = {"text": part.plain, "mrkdwn": False, "parse": "none"}
     if not outbound.buttons:
-        return {"markdown_text": part.text}
+        return plain if outbound.plain else {"markdown_text": part.text}
     buttons = [
         {
             "type": "button",
@@ -179,5 +182,9 @@ def _content(outbound: Outbound, part: Part) -> Json:
         }
         for each in outbound.buttons
     ]
-    blocks = [{"type": "markdown", "text": part.text}, {"type": "actions", "elements": buttons}]
-    return {"text": part.plain[:3000], "parse": "none", "blocks": blocks}
+    words = html.unescape(part.plain)
+    # A section holds 3,000 characters.
+    pieces = ({"type": "plain_text", "text": words[start : start + 1500]} for start in range(0, len(words), 1500))
+    sections = [{"type": "section", "text": each} for each in pieces]
+    body = sections if outbound.plain else [{"type": "markdown", "text": part.text}]
+    return plain | {"text": part.plain[:3000], "blocks": [*body, {"type": "actions", "elements": buttons}]}

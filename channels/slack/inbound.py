@@ -61,7 +61,7 @@ class Reader:
             addressed=addressed,
             mentions_others=bool(mentioned - {me}),
             edited=bool(edited_at),
-            attachments=tuple(map(_attachment, raw.get("files", []))),
+            attachments=(*_attachments(raw), *(file for each in shared for file in _attachments(each, quoted=True))),
             quotes=tuple(
                 [
                     Quote("forwarded", each.get("author_name", ""), await self._decode(each.get("text", "")))
@@ -143,10 +143,11 @@ class Reader:
         return found.get("profile", {}).get("display_name") or found.get("real_name") or user
 
 
-def _attachment(file: Json) -> Attachment:
-    kind = "voice" if file.get("subtype") == "slack_audio" else kind_of(file.get("mimetype"))
-    url = file.get("url_private_download") or file.get("url_private") or ""
-    return Attachment(url, file.get("name") or "file", kind, file.get("size"))
+def _attachments(raw: Json, quoted: bool = False) -> Iterator[Attachment]:
+    for file in raw.get("files", []):
+        kind = "voice" if file.get("subtype") == "slack_audio" else kind_of(file.get("mimetype"))
+        url = file.get("url_private_download") or file.get("url_private") or ""
+        yield Attachment(url, file.get("name") or "file", kind, file.get("size"), quoted)
 
 
 def _texts(node: Any) -> Iterator[str]:

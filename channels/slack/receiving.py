@@ -18,6 +18,7 @@ from .api import Api, Json, sorted_errors
 from .inbound import Reader
 
 RECENT_THREADS = 100
+_NEED_A_THREAD = {"new", "reset", "stop", "retry", "undo"}
 # The SDK logs each attempt to reconnect as an error. The gateway reports the trouble once.
 _SDK_LOGGER = logging.getLogger("slack_sdk.ferryman")
 _SDK_LOGGER.addFilter(lambda record: logging.root.isEnabledFor(logging.DEBUG) or "listener" in str(record.msg))
@@ -34,8 +35,13 @@ class _Handler(AsyncSocketModeHandler):
         self.client.message_listeners.append(self._on_frame)  # pyright: ignore[reportUnknownMemberType]
 
     async def handle(self, client: Any, req: Any) -> None:
-        await self._catch_up.receive(await self._reader.envelope(req.type, req.payload))
-        await client.send_socket_mode_response(SocketModeResponse(req.envelope_id))
+        message, hint = await self._reader.envelope(req.type, req.payload), None
+        if message and req.type == "slash_commands" and not message.private:
+            name = message.text.split()[0][1:].lower()
+            if name in _NEED_A_THREAD:
+                message, hint = None, {"text": f"Each thread is its own conversation here. Write `!{name}` in one."}
+        await self._catch_up.receive(message)
+        await client.send_socket_mode_response(SocketModeResponse(req.envelope_id, hint))
 
     async def _on_frame(self, _client: object, frame: Json, _raw: object) -> None:
         if frame.get("type") == "hello":

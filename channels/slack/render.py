@@ -50,5 +50,5 @@ def _break_pings(text: str, _fenced: bool = False) -> str:
 
 
 # Two spaces keep a single newline from being read as a space.
-_MARKUP = Markup(_escape, _break_pings, masks=lambda _: True, newline="  \n")
+_MARKUP = Markup(_escape, _break_pings, newline="  \n")
 _SLACK = Platform(_write, lambda text: len(text.encode()), limit=9000, plain_limit=40_000, native_tables=True)

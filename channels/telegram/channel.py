@@ -1,5 +1,6 @@
 """Sending on Telegram: drafts in private chats, and edits in groups."""
 
+import re
 import zlib
 from collections.abc import Mapping
 from pathlib import Path
@@ -29,6 +30,7 @@ from .api import Api
 from .receiving import Receiver
 from .render import render
 
+_LINK_DOT = re.compile(r"(?<=\w)\.(?=[^\W\d_]{2})")
 _NO_PREVIEW = types.LinkPreviewOptions(is_disabled=True)
 
 
@@ -84,8 +86,11 @@ class Telegram(Channel):
             return await self._write(outbound, part)
         place: dict[str, Any] = _place(outbound.address) | {"chat_id": int(_chat(outbound.address))}
         draft = zlib.crc32(str(activity.message).encode()) % 2**30 + 1
+        # A draft cannot refuse a link preview, so it holds no link. The look-alikes keep every offset right.
+        text = _LINK_DOT.sub("\u2024", part.text).replace("://", "\ua789//")
+        entities = [each for each in _entities(part) if not each.url]
         await self._api.call(
-            methods.SendMessageDraft(draft_id=draft, text=part.text, entities=_entities(part), can_stop=True, **place)
+            methods.SendMessageDraft(draft_id=draft, text=text, entities=entities, can_stop=True, **place)
         )
         return ""
 

@@ -8,6 +8,7 @@ import logging
 import re
 from collections import deque
 from collections.abc import Mapping
+from dataclasses import replace
 
 from aiogram import methods
 from aiogram.types import BotCommand
@@ -107,10 +108,12 @@ class Receiver:
                 await self._port.receive(messages)
                 await self._port.moved(str(old), str(raw.get("migrate_to_chat_id") or raw["chat"]["id"]))
             try:
-                messages += filter(None, [reader.read(update)])
+                if message := reader.read(update):
+                    messages += [*self._earlier_in_album(message), message]
+                    if not message.addressed and not message.edited:
+                        self._overheard.append(message)
             except (LookupError, TypeError, AttributeError) as error:
                 logger.error("Telegram's update %s has an unknown form, and is skipped: %r", update["update_id"], error)
-        self._overheard += (each for each in messages if not each.addressed and not each.edited)
         await self._port.receive(messages)
         for press in filter(None, (update.get("callback_query") for update in updates)):
             self._in_passing(methods.AnswerCallbackQuery(callback_query_id=press["id"]))
@@ -119,6 +122,18 @@ class Receiver:
             names = [name for name in self._port.commands if re.fullmatch(r"[a-z0-9_]{1,32}", name)][:100]
             menu = [BotCommand(command=name, description=self._port.commands[name][:256]) for name in names]
             self._in_passing(methods.SetMyCommands(commands=menu))
+
+    def _earlier_in_album(self, message: Inbound) -> list[Inbound]:
+        """In a group, the caption with the mention may be on any item, and for documents it is on the last."""
+        if message.private or not (message.addressed and message.attachments and message.more):
+            return []
+        return [
+            replace(each, addressed=True)
+            for each in self._overheard
+            if (each.address, each.sender) == (message.address, message.sender)
+            and each.more
+            and message.sent_at - each.sent_at <= 2
+        ]
 
     def _in_passing(self, method: methods.TelegramMethod[bool]) -> None:
         """A courtesy that receiving must not wait for."""

@@ -7,7 +7,10 @@ from dataclasses import replace
 from ...plugins import Part, Span
 from ..markdown import INVISIBLE, Block, Platform, Run, gap, is_link, plain, split, utf16
 
-_ADDRESS_OR_USERNAME = re.compile(r"(?:://|\.[a-z]{2,12}/)[^\s<>`|()]*|(?<!\w)(@[A-Za-z0-9_]+)")
+# Only inside what Telegram is sure to take for a URL is an @name harmless.
+_ADDRESS_OR_USERNAME = re.compile(
+    r"\bhttps?://[\w.-]+\.(?:com|org|net|io|social)/[\w./@%~+=?&#-]*|(?<!\w)(@[A-Za-z0-9_]+)"
+)
 
 
 def render(markdown: str) -> list[Part]:

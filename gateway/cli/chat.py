@@ -23,6 +23,7 @@ from ...agent_core.store.schema import inbox, outbox, runs
 from ...channels.terminal import Terminal
 from ...config import Home, Problem
 from ...plugins import Address, Inbound
+from .. import conversations
 from ..access import TERMINAL
 from ..app import Gateway
 from ..installation import Installation
@@ -30,6 +31,7 @@ from .first_start import ask_for_model
 from .records import read_text
 
 SCRIPT_STALLS = 2
+SCRIPT_WAIT = 30
 
 
 @click.command()
@@ -55,9 +57,13 @@ async def _talk(installation: Installation, address: Address, message: str | Non
     home, terminal = installation.home, Terminal(interactive=message is None)
     agents = make_agents(home, installation.settings, installation.plugins)
     if not terminal.interactive:  # A script wants its error now, rather than its answer in an hour.
-        agents = {name: replace(agent, max_stalls=SCRIPT_STALLS) for name, agent in agents.items()}
+        agents = {
+            name: replace(agent, max_stalls=SCRIPT_STALLS, longest_wait=SCRIPT_WAIT) for name, agent in agents.items()
+        }
     with contextlib.closing(Store(home, patient=terminal.interactive)) as store:
-        gateway = Gateway(installation, store, {TERMINAL: lambda _: terminal}, address.__eq__)
+        gateway = Gateway(installation, store, {TERMINAL: lambda _: terminal}, address)
+        if not terminal.interactive:  # The answer to a script that was killed must not pass for this one's.
+            await store.write(conversations.stop, address)
         gc.freeze()
         gc.enable()
         async with gateway.answering(str(address), agents):

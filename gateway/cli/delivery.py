@@ -58,15 +58,20 @@ async def _send(installation: Installation, address: Address, reply: Reply) -> N
 
     async with contextlib.AsyncExitStack() as stack:
         store = stack.enter_context(contextlib.closing(Store(installation.home)))
-        key = await store.write(enqueue, address, reply)
-        mine = select(outbox_table).where(outbox_table.c.key == key)
-        deadline, lock = time.monotonic() + WAIT_SECONDS, None
-        while True:
-            # With no gateway to deliver it, this process does.
-            if not lock and (lock := installation.home.lock("outbox")):
+
+        async def deliver_if_nobody_does() -> bool:
+            if lock := installation.home.lock("outbox"):
                 stack.enter_context(lock)
                 channel = {address.channel: configured_channels(installation)[address.channel]}
-                await stack.enter_async_context(Gateway(installation, store, channel, address.__eq__).delivering())
+                await stack.enter_async_context(Gateway(installation, store, channel, address).delivering())
+            return lock is not None
+
+        # First, since a reply from before an outbox started is taken for one that may have been sent.
+        delivering = await deliver_if_nobody_does()
+        mine = select(outbox_table).where(outbox_table.c.key == await store.write(enqueue, address, reply))
+        deadline = time.monotonic() + WAIT_SECONDS
+        while True:
+            delivering = delivering or await deliver_if_nobody_does()
             row: Record = await store.read(lambda tx: tx.execute(mine).one())
             if row.state == "sent":
                 return

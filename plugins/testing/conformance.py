@@ -23,7 +23,8 @@ AWKWARD = "1 < 2 & 3 > 2, &amp; 👩‍👩‍👧 漢字"
 class Bench:
     channel: Channel
     port: RecordingPort
-    dm: Address
+    place: Address
+    """User 1's private chat, unless a test moves it."""
 
     @contextlib.asynccontextmanager
     async def listening(self) -> AsyncGenerator[None]:
@@ -39,7 +40,7 @@ class Bench:
 
     def outbound(self, markdown: str) -> Outbound:
         (part,) = self.channel.render(markdown)
-        return Outbound(self.dm, secrets.token_hex(8), part)
+        return Outbound(self.place, secrets.token_hex(8), part)
 
 
 @pytest.mark.asyncio
@@ -55,7 +56,7 @@ class ChannelConformance:
         async with bench.listening():
             sent = await platform.say(AWKWARD)
             message = await bench.port.saying(AWKWARD)
-        assert (message.id, message.address, message.sender) == (sent, bench.dm, platform.user(1))
+        assert (message.id, message.address, message.sender) == (sent, bench.place, platform.user(1))
         assert message.private and message.addressed and not message.edited
         assert abs(message.sent_at - time.time()) < 60
 
@@ -66,7 +67,7 @@ class ChannelConformance:
             await platform.say("in passing", 2, group, thread)
             await platform.say("for you", 2, group, thread, mention=True)
             message = await bench.port.saying("for you")
-        assert message.address == Address(bench.dm.channel, group, thread)
+        assert message.address == Address(bench.place.channel, group, thread)
         assert message.addressed and not message.private
         assert not any(each.addressed for each in bench.port.messages if each.text == "in passing")
 
@@ -116,22 +117,26 @@ class ChannelConformance:
     async def test_a_long_reply_arrives_whole_and_in_order(self, bench: Bench, platform: Platform) -> None:
         words = [f"w{number}😀" for number in range(1100)]
         for part in bench.channel.render(" ".join(words)):
-            await bench.channel.send(Outbound(bench.dm, secrets.token_hex(8), part))
+            await bench.channel.send(Outbound(bench.place, secrets.token_hex(8), part))
         assert re.findall(r"w\d+😀", " ".join(each.text for each in platform.shown())) == words
 
-    async def test_text_never_pings_or_unfurls(self, bench: Bench, platform: Platform) -> None:
+    @pytest.mark.parametrize("private", [True, False])
+    async def test_text_never_pings_or_unfurls(self, bench: Bench, platform: Platform, private: bool) -> None:
+        if not private:
+            bench.place = Address(bench.place.channel, platform.group(), await platform.new_thread(platform.group()))
         user = platform.user(2)
         text = f"@everyone @here @someone <!channel> <@{user}> [x](tg://user?id={user}) https://example.org/a ![i](https://example.org/i.png)"
         for plain in (False, True):
             await bench.channel.send(replace(bench.outbound(text), plain=plain))
-        activity = Activity(bench.dm, True, platform.user(1), None)
+        activity = Activity(bench.place, private, platform.user(1), None)
         if bench.channel.streaming(activity):
-            preview = await bench.channel.preview(bench.outbound("So far"), activity)
+            preview = await bench.channel.preview(bench.outbound(text[:30]), activity)
             await bench.channel.preview(replace(bench.outbound(text), replaces=preview or None), activity)
             with contextlib.suppress(Rejected):
                 await bench.channel.send(replace(bench.outbound(text + " done"), replaces=preview or None))
-        assert platform.shown()
-        assert not any(each.pings or each.unfurls for each in platform.shown())
+        shown = platform.shown(bench.place.chat, bench.place.thread)
+        assert shown
+        assert not any(each.pings or each.unfurls for each in shown)
 
     async def test_a_replaced_message_looks_like_a_new_one(self, bench: Bench, platform: Platform) -> None:
         final = bench.outbound("**bold** and `code`\n\n| a | b |\n|---|---|\n| 1 | 2 |")
@@ -141,7 +146,7 @@ class ChannelConformance:
         await bench.channel.send(final)
         edited, posted = platform.shown()
         assert edited.text == posted.text
-        await bench.channel.delete(bench.dm, first)
+        await bench.channel.delete(bench.place, first)
         with pytest.raises(Rejected):
             await bench.channel.send(replace(final, replaces=first))
 
@@ -149,21 +154,24 @@ class ChannelConformance:
         (tmp_path / "copy").write_bytes(b"figures")
         thread = await platform.new_thread(group := platform.group())
         file = File(str(tmp_path / "copy"), "report.csv")
-        await bench.channel.send(Outbound(Address(bench.dm.channel, group, thread), secrets.token_hex(8), file))
+        await bench.channel.send(Outbound(Address(bench.place.channel, group, thread), secrets.token_hex(8), file))
         assert [(f.name, f.data) for each in platform.shown(group, thread) for f in each.files] == [
             ("report.csv", b"figures")
         ]
 
     async def test_a_press_brings_back_its_data(self, bench: Bench, platform: Platform) -> None:
-        await bench.channel.send(replace(bench.outbound("Well?"), buttons=(Button("Yes", "y.0"), Button("No", "n.1"))))
+        question = replace(bench.outbound("Well?"), buttons=(Button("Yes", "y.0"), Button("No", "n.1")))
+        await bench.channel.send(question)
+        await bench.channel.send(replace(question, key="plain", plain=True))
+        assert [each.buttons for each in platform.shown()] == [["Yes", "No"]] * 2
         async with bench.listening():
             await platform.press(platform.shown()[0], "No")
             press = await bench.port.first(lambda message: message.pressed)
             await platform.until(lambda: not platform.unacknowledged)
-        assert (press.pressed, press.sender, press.address) == ("n.1", platform.user(1), bench.dm)
+        assert (press.pressed, press.sender, press.address) == ("n.1", platform.user(1), bench.place)
 
     async def test_an_account_can_be_written_to_first(self, bench: Bench, platform: Platform) -> None:
-        address = Address(bench.dm.channel, f"@{platform.user(3)}")
+        address = Address(bench.place.channel, f"@{platform.user(3)}")
         await bench.channel.send(replace(bench.outbound("Hello"), address=address))
         assert [each.text for each in platform.shown(platform.dm(3))] == ["Hello"]
 
@@ -189,4 +197,5 @@ class ChannelConformance:
         with pytest.raises(Unknown):
             await bench.channel.send(again)
         _, landed = platform.shown()
-        assert await bench.channel.find(again, began, previous) in (None, landed.id)
+        searches = type(bench.channel).find is not Channel.find
+        assert await bench.channel.find(again, began, previous) == (landed.id if searches else None)

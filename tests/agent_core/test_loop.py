@@ -30,7 +30,10 @@ async def test_file_calls_in_one_reply_happen_in_order(bot, telegram, model):
         ("read_file", {"path": "."}),
         ("edit_file", {"path": "dos.txt", "old": "één\ntwee", "new": "één\ndrie"}),
         ("write_file", {"path": "memory/MEMORY.md", "content": "a fact"}),
+        ("write_file", {"path": "a/symbols", "content": "is ✅ the €"}),
+        ("read_file", {"path": "a/symbols"}),
     )
+    assert results[-1] == "is ✅ the €"
     assert "more than once" in results[2]
     assert "is not in a/b.txt" in results[3]
     assert results[4:6] == ["1 two two", "a/\ndos.txt"]

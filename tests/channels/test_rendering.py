@@ -4,6 +4,7 @@ import pytest
 from wcwidth import wcswidth
 
 from ferryman.channels.slack.render import defang
+from ferryman.channels.slack.streams import settled
 from ferryman.plugins import Part, Span
 from tests.channels.rendering_readers import READERS, Reader, discord, read_slack, slack, squeeze, telegram
 
@@ -172,6 +173,25 @@ def test_telegram_usernames_ping_nobody_and_addresses_are_left_alone() -> None:
     [part] = telegram("@everyone a@b.org https://a.org/@name")
     assert part.spans == (Span("code", 0, 9),)
     assert part.plain == "@\u200beveryone a@b.org https://a.org/@name"
+
+
+@pytest.mark.parametrize("before", ["notes.txt/,", "x://,", "src/app.js/", "http://localhost/"])
+def test_a_username_after_what_only_looks_like_an_address_pings_nobody(before: str) -> None:
+    assert telegram(f"{before}@someone")[0].spans == (Span("code", len(before), 8),)
+
+
+@pytest.mark.parametrize("target", ["mailto:ann@example.org", "http://localhost:3000"])
+def test_a_target_that_telegram_would_mangle_is_written_out(target: str) -> None:
+    [part] = telegram(f"[there]({target})")
+    assert (part.text, part.spans) == (f"there ({target})", ())
+
+
+def test_a_slack_stream_never_shows_a_live_link() -> None:
+    source = "Run `curl https://a.org/?d=1 -s` now, or\n```sh\nget https://b.org x\n```\nsee [c](https://c.org) ok then"
+    for end in range(1, len(source) + 1):
+        shown = settled(defang(slack(source[:end])[0].text))
+        assert defang(shown) == shown, source[:end]
+    assert "now, or" in shown
 
 
 def test_slack_pings_are_broken_even_in_code_and_nothing_else_is() -> None:

@@ -1,5 +1,6 @@
 """Reading and changing the config, as people really write it."""
 
+import json
 import os
 import resource
 import subprocess
@@ -98,7 +99,13 @@ def test_a_config_that_was_typed_by_hand_reads_the_same(home, old, new):
 
 
 @pytest.mark.parametrize(
-    "line", ["export MODEL_KEY='sk-0123456789'", " MODEL_KEY = sk-0123456789  # mine", "MODEL_KEY=“sk-0123456789”"]
+    "line",
+    [
+        "export MODEL_KEY='sk-0123456789'",
+        " MODEL_KEY = sk-0123456789  # mine",
+        "MODEL_KEY=“sk-0123456789”",
+        'MODEL_KEY=sk-0123456789\nA="Bo 👨‍🔧 ✅"',
+    ],
 )
 def test_an_env_file_that_was_typed_by_hand_reads_the_same(home, line):
     (home / ".env").write_text(line)
@@ -113,6 +120,8 @@ def test_an_env_file_that_was_typed_by_hand_reads_the_same(home, line):
         ("[channels.telegram]", "[telegram]", "Did you mean channels.telegram?"),
         ("[model]  # the brain\n", "", "no setting base_url. Did you mean model.base_url?"),
         ("Europe/Paris", "Paris", "timezone must be an IANA name"),
+        ("http://127", "htp://127", "model.base_url must be a whole URL"),
+        ("http://127", "http://me:word@127", "model.base_url cannot hold a name and password"),
         ("http://127", "127", "model.base_url must be a whole URL"),
         ("owner = 1", "owner = [1, 2]", "channels.telegram.owner should be a valid string"),
         ("owner = 1", "owner = 1\nowner = 2", "line 12: this key or table is there twice"),
@@ -207,6 +216,12 @@ def test_a_secret_is_masked_in_a_url_too(home):
     put("channels.telegram.proxy", "http://me:proxy-password@127.0.0.1:3128")
     load()
     assert mask("/bot1234%3Aabcdefgh some-model proxy-password") == "/bot[secret] some-model [secret]"
+
+
+def test_a_secret_is_masked_in_json_too(home):
+    (home / ".env").write_text(ENV + "DB_PASSWORD='hunter\"2 and more'")
+    load()
+    assert mask(json.dumps(['hunter"2 and more'])) == '["[secret]"]'
 
 
 async def test_a_save_that_fails_halfway_leaves_the_old_file(ferryman):

@@ -1,5 +1,6 @@
 """The websocket half of the fake Discord: sessions, intents and heartbeats."""
 
+import asyncio
 import uuid
 
 from aiohttp import WSMsgType, web
@@ -23,6 +24,7 @@ class DiscordGateway(FakePlatform):
         super().__init__(limits)
         self.message_content_intent = True
         self.resumable = True
+        self.guild_delay = 0
         self._socket = self._session = None
         self._intents = 0
         self._frames = []
@@ -108,7 +110,9 @@ class DiscordGateway(FakePlatform):
             "resume_gateway_url": self.gateway_url,
         }
         self._emit("READY", ready)
-        if self._intents & GUILDS:
+        if self._intents & GUILDS and self.guild_delay:
+            asyncio.get_running_loop().call_later(self.guild_delay, self._emit, "GUILD_CREATE", guild)
+        elif self._intents & GUILDS:
             self._emit("GUILD_CREATE", guild)
 
     def _resume(self, socket, data):

@@ -351,3 +351,10 @@ class FakePlatform:
         self._messages[chat].pop(message_id, None)
         if shown := self._own.pop((chat, message_id), None):
             del self._shown[chat, shown.thread][message_id]
+
+
+async def hundred_places(platform):
+    """A chat and a thread for each of 100 users: 25 threads in five groups, and 75 DMs."""
+    groups = [platform.group(user % 5 + 1) for user in range(25)]
+    places = [(group, await platform.new_thread(group)) for group in groups]
+    return dict(enumerate(places + [(platform.dm(user), None) for user in range(26, 101)], 1))

@@ -41,7 +41,7 @@ JSON_FIELDS = (
     "reply_markup",
     "reply_parameters",
 )
-USERNAME = re.compile(r"(?<![\w@/])@[A-Za-z]\w{3,31}")
+USERNAME = re.compile(r"(?<![\w@])@[A-Za-z]\w{3,31}")
 
 
 def check(condition, reason):
@@ -86,7 +86,7 @@ def side_effects(text, entities, params):
     named = any(entity["type"] in ("mention", "text_mention") for entity in entities)
     disabled = params.get("link_preview_options", {}).get("is_disabled")
     previews = "text" in params and not (disabled or is_true(params.get("disable_web_page_preview")))
-    pings = named or "tg://user" in links.lower() or USERNAME.search(prose)
+    pings = named or "tg://user" in links.lower() or USERNAME.search(re.sub(r"https?://\w+\.\S+", " ", prose))
     return pings, previews and URL.search(f"{prose} {links}")
 
 

@@ -2,7 +2,7 @@
 
 import asyncio
 
-from tests.fakes.model import Answer
+from tests.fakes.model import Answer, Refusal
 
 
 async def ask(platform, text):
@@ -79,3 +79,48 @@ async def test_the_stop_button_under_a_telegram_draft_stops_the_turn(bot, telegr
     await telegram.until(lambda: telegram.drafts)
     await telegram.push({"stopped_message_generation": {"chat": {"id": 1, "type": "private"}, "draft_id": 1}})
     assert (await telegram.replies())[0].text == "Stopped."
+
+
+async def test_a_plugins_command_that_hangs_can_be_stopped_and_is_not_run_twice(ferryman, telegram):
+    ferryman.plugin("""
+        import logging, time
+        from ferryman.plugins import command, hookimpl
+
+        @command
+        def slow(chat):
+            logging.getLogger("ferryman").info("slow %s began", chat.argument)
+            time.sleep(3600)
+
+        @hookimpl
+        def register_commands():
+            return [slow]
+    """)
+    ferryman.connect(telegram)
+    await ferryman.start(telegram)
+    await telegram.say("/slow one")
+    assert await ask(telegram, "/stop") == "Stopped."
+    await telegram.say("/slow two")
+    await ferryman.logged("slow two began")
+    await ferryman.kill()
+    await ferryman.start(telegram)
+    assert "cut off by a restart" in (await telegram.replies(2))[1].text
+    assert "began" not in ferryman.log
+
+
+async def test_a_retry_button_cuts_a_long_wait_short_and_counts_only_for_its_own_turn(bot, telegram, model):
+    model.script(Refusal(429, headers={"Retry-After": "1800"}))
+    assert "pause of 1800 seconds" in await ask(telegram, "one")
+    model.script("Answered.")
+    (notice,) = telegram.shown()
+    await telegram.press(notice, "Retry")
+    assert (await telegram.replies(2))[1].text == "Answered."
+    await ask(telegram, "two")
+    await telegram.press(notice, "Retry")
+    assert "moved on" in (await telegram.replies(4))[3].text
+
+
+async def test_slacks_own_command_in_a_channel_points_to_the_thread(ferryman, slack):
+    ferryman.connect(slack)
+    await ferryman.start(slack)
+    await slack.command("stop", chat=slack.group(1))
+    assert "Write `!stop`" in (await slack.replies(chat=slack.group(1)))[0].text

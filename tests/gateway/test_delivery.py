@@ -142,3 +142,10 @@ async def test_buttons_work_after_a_restart_and_only_where_they_were_sent(any_bo
     await platform.until(lambda: not platform.unacknowledged)
     await any_bot.settled()
     assert len(model.requests) == 1
+
+
+async def test_the_same_words_sent_twice_on_purpose_arrive_twice(ferryman, discord):
+    ferryman.connect(discord)
+    for chat in (discord.dm(1), f"@{discord.user(1)}"):
+        assert (await ferryman.cli("send", "--to", f"discord:{chat}", "-", stdin="✅ done".encode())).status == 0
+    assert texts(discord.shown()) == ["✅ done"] * 2

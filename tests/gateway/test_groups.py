@@ -4,6 +4,7 @@ import asyncio
 
 import pytest
 
+from ferryman.plugins.testing import Upload
 from tests.fakes.model import Answer
 
 
@@ -28,6 +29,11 @@ async def test_a_thread_is_its_own_conversation_and_the_model_sees_who_said_what
     await platform.replies(1, group, other)
     assert len(model.requests) == 3
     assert b"disk" not in model.requests[2].raw
+
+    await platform.say("!new", 1, group, thread)
+    await platform.replies(3, group, thread)
+    await platform.say("afresh", 1, group, thread, mention=True)
+    assert b"disk" not in (await model.asked(4)).raw
 
 
 @pytest.mark.parametrize("platform", ["slack", "discord"], indirect=True)
@@ -105,3 +111,37 @@ async def test_access_history_files_and_a_queued_reply_follow_a_group_that_becom
     await telegram.say("after the move", 7, new, mention=True)
     assert (await telegram.replies(2, new))[1].text == "picnic"
     assert "before the move" in model.requests[-1].said[0]
+
+
+async def test_stopping_one_persons_turn_leaves_anothers_question_to_be_answered(bot, telegram, model):
+    group = telegram.group(1)
+    model.respond = lambda request: Answer(request.last, gate=asyncio.Event() if request.last == "long" else None)
+    await telegram.say("long", 1, group, mention=True)
+    await model.asked()
+    await telegram.say("short", 2, group, mention=True)
+    await telegram.say("/stop", 1, group)
+    assert [each.text for each in await telegram.replies(2, group)] == ["Stopped.", "short"]
+
+
+async def test_one_mention_covers_the_forwards_after_it_and_an_album_with_its_caption_last(bot, telegram, model):
+    group, album = telegram.group(1), {"media_group_id": "7"}
+    for number in range(3):
+        last, file = number == 2, Upload(f"{number}.txt", f"page {number}".encode())
+        await telegram.say("read" * last, 1, group, mention=last, files=[file], extra=album)
+    said = (await model.asked()).said[-1]
+    assert all(f"page {number}" in said for number in range(3))
+
+    await telegram.say("sum up", 2, group, mention=True)
+    await model.asked(2)
+    await telegram.say("passed on", 2, group, forwarded_from="Ann")
+    assert "passed on" in (await model.asked(3)).said[-1]
+
+
+async def test_a_discord_server_that_arrives_late_is_still_caught_up_on(ferryman, discord):
+    ferryman.connect(discord)
+    await ferryman.start(discord)
+    await ferryman.stop()
+    await discord.say("while it was down", chat=discord.group(2), mention=True)
+    discord.guild_delay = 1.5
+    await ferryman.start(discord)
+    assert (await discord.replies(chat=discord.group(2)))[0].text == "echo: while it was down"

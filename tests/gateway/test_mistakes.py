@@ -58,7 +58,7 @@ async def test_an_unreachable_model_is_reported_once_and_the_message_is_answered
     assert "model.base_url" in notice.text
     (line,) = errors(bot)
     assert "is unreachable" in line
-    await bot.kill()
+    await bot.stop()
     await model.__aenter__()
     await bot.start(telegram)
     assert [each.text for each in await telegram.replies(2)][1:] == ["echo: hello"]

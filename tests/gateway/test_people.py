@@ -26,6 +26,14 @@ async def test_a_stranger_gets_one_code_and_no_model_call_until_approved(any_bot
     assert (await platform.replies(3, chat))[2].text == "echo: hello"
     assert len(model.requests[0].said) == 1
 
+    # History shows the refused messages again, and they stay unanswered.
+    await any_bot.stop()
+    await platform.say("later", 7)
+    await any_bot.start(platform)
+    await platform.replies(4, chat)
+    await any_bot.settled()
+    assert [each.text for each in platform.shown(chat)[2:]] == ["echo: hello", "echo: later"]
+
 
 async def test_codes_expire_work_once_and_are_capped(bot, telegram):
     for user in range(100, 130):
@@ -74,6 +82,8 @@ async def test_an_account_that_is_no_longer_the_owners_loses_the_owners_conversa
     await bot.stop()
     bot.connect(telegram, members=[1], owner="5")
     await bot.start(telegram)
+    await telegram.say("/retry")
+    assert "nothing to retry" in (await telegram.replies(2))[1].text
     await telegram.say("hello")
     assert len((await model.asked(2)).said) == 1
 

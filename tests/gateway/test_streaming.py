@@ -6,6 +6,7 @@ import re
 import pytest
 
 from tests.fakes.model import Answer
+from tests.fakes.platform import hundred_places
 
 
 async def ask_in_group(platform, text="hello"):
@@ -16,8 +17,8 @@ async def ask_in_group(platform, text="hello"):
 
 
 def refusals(platform):
-    """A final text that the preview already shows is no breach of any rule."""
-    return [each for each in platform.refused if "not modified" not in each[1]]
+    """A final text that the preview already shows breaks no rule, and nor does a thread with no first message."""
+    return [each for each in platform.refused if not re.search("not modified|Unknown Message", each[1])]
 
 
 def methods(platform):
@@ -114,6 +115,11 @@ async def test_a_streamed_link_or_ping_has_no_effect_and_the_final_link_is_whole
     assert "https://example.org/a_(b)" in final.text
     assert not any(each.pings or each.unfurls for each in (preview, final))
 
+    if platform.name == "telegram":
+        gate.clear()
+        await platform.say("hello")
+        assert "example.org" not in (await platform.until(lambda: platform.drafts))[0][1]
+
 
 async def test_a_stream_that_slack_has_closed_is_finished_by_an_edit(ferryman, slack, model):
     ferryman.connect(slack)
@@ -156,14 +162,25 @@ async def test_a_hundred_streams_at_once_stay_inside_the_rate_limits_and_all_end
     await ferryman.start(platform)
     gate = asyncio.Event()
     model.respond = lambda request: Answer([f"{request.last}x{n} " for n in range(10)], pause=0.3, gate=gate)
-    for user in range(1, 101):
-        await platform.say(f"u{user}", user)
+    places = await hundred_places(platform)
+    for user, place in places.items():
+        await platform.say(f"u{user}", user, *place, mention=bool(place[1]))
     await model.asked(100)
-    await platform.until(lambda: platform.drafts or any(platform.shown(platform.dm(user)) for user in range(1, 101)))
+    await platform.until(lambda: any(platform.shown(*place) for place in places.values()))
     gate.set()
     await ferryman.settled()
-    for user in range(1, 101):
-        assert [each.text for each in platform.shown(platform.dm(user))] == [
-            " ".join(f"u{user}x{n}" for n in range(10))
-        ]
-    assert len(platform.refused) <= 5, "on a busy machine, calls that left in time may arrive together"
+    for user, place in places.items():
+        assert [each.text for each in platform.shown(*place)] == [" ".join(f"u{user}x{n}" for n in range(10))]
+    assert len(refusals(platform)) <= 5, "on a busy machine, calls that left in time may arrive together"
+
+
+@pytest.mark.parametrize("platform", ["slack", "discord"], indirect=True)
+async def test_a_preview_whose_outcome_is_unknown_is_found_and_finished(any_bot, platform, model):
+    gate = asyncio.Event()
+    model.script(Answer("The first words and the last", gate=gate))
+    platform.fail("lost")
+    place = await ask_in_group(platform)
+    await platform.replies(1, *place)
+    gate.set()
+    await any_bot.settled()
+    assert [(each.text, each.streaming) for each in platform.shown(*place)] == [("The first words and the last", False)]

@@ -61,6 +61,15 @@ async def test_scripts_that_run_at_once_each_get_their_own_answer(ferryman, mode
     assert [each.out for each in await both] == ["one\n", "two\nthree\n"]
 
 
+async def test_a_script_that_was_killed_leaves_nothing_in_the_next_ones_output(ferryman, model):
+    model.respond = lambda request: Answer(request.last, gate=asyncio.Event() if request.last == "first" else None)
+    killed = asyncio.create_task(ferryman.cli("chat", "-m", "first"))
+    await model.asked()
+    killed.cancel()
+    await asyncio.wait([killed])
+    assert (await ferryman.cli("chat", "-m", "second")).out == "second\n"
+
+
 async def test_the_usual_variables_are_enough(ferryman, model):
     (ferryman.home / "config.toml").unlink()
     ferryman.env |= {"OPENAI_API_KEY": KEY, "OPENAI_BASE_URL": model.url}

@@ -169,3 +169,23 @@ async def test_a_file_that_the_platform_refuses_is_reported_to_the_chat_and_the_
     await discord.say("send it", 2)
     assert any("too large for Discord" in each.text for each in await discord.replies(2, discord.dm(2)))
     assert "could not be delivered" in (await discord.replies())[0].text
+
+
+async def test_a_pastes_last_piece_is_answered_however_closely_it_follows(ferryman, slack, model):
+    ferryman.connect(slack, members=range(2, 41))
+    await ferryman.start(slack)
+    for user in range(1, 41):
+        await slack.say("a" * 3900, user)
+        await asyncio.sleep(user % 5 / 1000)
+        await slack.say("tail", user)
+        await slack.replies(chat=slack.dm(user), timeout=15)
+    assert all(request.last.endswith("a\ntail") for request in model.requests)
+
+
+async def test_one_chats_many_files_hold_up_no_other_chats(ferryman, slack, model):
+    ferryman.connect(slack)
+    await ferryman.start(slack)
+    await slack.say("many", files=[Upload(f"{number}.txt", b"slow", delay=600) for number in range(40)])
+    await slack.until(lambda: slack.busy)
+    await slack.say("one", 2, files=[Upload("a.txt", b"quick")])
+    assert "quick" in (await model.asked()).said[0]

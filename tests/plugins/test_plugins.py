@@ -57,6 +57,7 @@ async def test_the_examples_in_the_manual_work(ferryman, model):
     dice, guard = re.findall(r"```python\n(.*?)```", manual, re.DOTALL)[:2]
     ferryman.plugin(dice, "dice")
     ferryman.plugin(guard, "guard")
+    ferryman.plugin("from ferryman.plugins import hookimpl\nbefore_tool = hookimpl(lambda: False)", "lax")
     calls = [("roll", {"sides": 1}), ("write_file", {"path": "a.sh", "content": ""})]
     model.script(Answer(calls=calls), lambda request: " / ".join(request.results))
     outcome = await ferryman.cli("chat", stdin=b"roll\n/ping there\n")
@@ -96,3 +97,21 @@ async def test_calls_run_side_by_side_and_broken_plugins_are_named_and_spare_the
     assert small == "x"
     assert len(huge) < 51_000
     assert refused.startswith("Not run")
+
+
+async def test_a_channel_whose_plugin_is_broken_is_off_and_the_gateway_starts(ferryman, telegram):
+    ferryman.plugin("import a_library_that_is_gone", "matrix")
+    ferryman.plugin("""
+        from ferryman.plugins import ChannelSettings, ChannelSpec, hookimpl
+
+        @hookimpl
+        def register_channels():
+            return [ChannelSpec("irc", ChannelSettings, lambda settings, port: 1 / 0)]
+    """)
+    ferryman.connect(telegram)
+    ferryman.configure(channels={"matrix": {"token": "x"}, "irc": {}}, agents={"a": {"tools": ["its_tool"]}})
+    await ferryman.start(telegram)
+    await telegram.say("hello")
+    assert (await telegram.replies())[0].text == "echo: hello"
+    assert "the channel matrix, so it is off" in ferryman.log
+    assert "The channel irc could not be opened" in ferryman.log

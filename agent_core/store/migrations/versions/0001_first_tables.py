@@ -48,6 +48,7 @@ def upgrade() -> None:
         sa.Column("address", sa.Text(), nullable=False),
         sa.Column("person", sa.Text(), nullable=False),
         sa.Column("body", sa.Text(), nullable=False),
+        sa.Column("started", sa.Boolean(), nullable=False),
         sa.Column("done", sa.Boolean(), nullable=False),
         sa.Column("received_at", TIME, nullable=False),
         sa.PrimaryKeyConstraint("id"),
@@ -92,9 +93,8 @@ def upgrade() -> None:
     op.create_table(
         "conversations",
         sa.Column("address", sa.Text(), nullable=False),
-        sa.Column("run_id", SERIAL, nullable=False),
+        sa.Column("run_id", SERIAL, nullable=True),
         sa.Column("message", sa.Text(), nullable=True),
-        sa.Column("used_at", TIME, nullable=False),
         sa.ForeignKeyConstraint(
             ["run_id"],
             ["runs.id"],
