@@ -11,7 +11,6 @@ from pathlib import PurePosixPath
 
 from ..agent_core import media
 from ..agent_core.documents import MAX_BYTES, Unreadable, extract, picture
-from ..agent_core.speech import transcribe
 from ..agent_core.workspace import Workspace
 from ..config import Home, Settings
 from ..config.problem import explain
@@ -84,6 +83,8 @@ async def _read(home: Home, settings: Settings, attachment: Attachment, path: st
         copy = await in_thread(media.keep, home, image, mimetypes.guess_extension(mime) or "")
         return Upload(f"[An image, saved as {path}]", image=copy)
     if attachment.kind == "voice":
+        from ..agent_core.speech import transcribe  # It brings in the SDK, which `ferryman send` can do without.
+
         words = await transcribe(settings, data, path)
         # A forwarded recording is somebody else's words, and the sender's own is what they say to us.
         return Upload(as_data("transcript", path, words) if attachment.quoted else f"[A voice note:] {words}")

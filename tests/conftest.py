@@ -1,3 +1,6 @@
+import shutil
+import subprocess
+
 import pytest
 
 from tests.fakes.discord import FakeDiscord
@@ -40,10 +43,19 @@ async def platform(request):
         yield fake
 
 
+@pytest.fixture(scope="session")
+def empty_store(tmp_path_factory):
+    """Made once by the product, to spare each test the import of Alembic."""
+    product = Ferryman(tmp_path_factory.mktemp("empty") / "home")
+    subprocess.run([*product.command, "status"], env=product.env, check=True, capture_output=True)
+    return product.home / "ferryman.db"
+
+
 @pytest.fixture
-async def ferryman(tmp_path, model):
+async def ferryman(tmp_path, model, empty_store):
     """Set up with the fake model, and not started."""
     product = Ferryman(tmp_path / "home")
+    shutil.copy(empty_store, product.home)
     product.configure(model=model.settings)
     yield product
     if product.process:

@@ -100,6 +100,7 @@ async def test_a_reply_streams_as_markdown_ctrl_c_stops_the_turn_and_history_is_
 async def test_run_asks_for_a_model_in_a_terminal_and_keeps_the_key_out_of_the_config(ferryman, terminal, model):
     del ferryman.config["model"]
     ferryman.configure()
+    (ferryman.home / "ferryman.db").unlink()
     session = terminal("run")
     await session.type("localhost\r", after="Server [")
     await session.type(f"{model.url}\r", after="must be a whole URL")
