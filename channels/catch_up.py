@@ -8,6 +8,7 @@ import contextlib
 import logging
 import time
 from collections.abc import Awaitable, Callable, Iterable
+from weakref import WeakValueDictionary
 
 from ..plugins import Address, ChannelError, Inbound, Permanent, Port, Rejected, Retry
 from .pacing import Pace
@@ -31,6 +32,7 @@ class CatchUp:
         self._pace = pace
         self._fills: dict[Address, asyncio.Task[None]] | None = {}
         self._connected = asyncio.Event()
+        self._turns: WeakValueDictionary[object, asyncio.Lock] = WeakValueDictionary()
 
     def disconnected(self) -> None:
         self._fills = {}
@@ -40,14 +42,15 @@ class CatchUp:
         self._port.alive()
         self._connected.set()
 
-    async def receive(self, message: Inbound | None) -> None:
-        """For each live event. What was missed in its chat goes first, to keep the order."""
+    async def receive(self, chat: object, read: Callable[[], Awaitable[Inbound | None]]) -> None:
+        """For each live event. The libraries handle them side by side, so here a chat's take turns."""
         arrived = time.time()
         self._port.alive()
-        if message:
-            with contextlib.suppress(ChannelError):
-                await self._fill(message.address)
-            await self._port.receive([message])
+        async with self._turns.setdefault(chat, asyncio.Lock()):
+            if message := await read():
+                with contextlib.suppress(ChannelError):  # What was missed goes first, if it can be had.
+                    await self._fill(message.address)
+                await self._port.receive([message])
         if self._fills is None:
             await self._port.checkpoint(arrived)
 

@@ -102,11 +102,14 @@ class Listener(Client):
         self._tree.add_command(app_commands.Command(name=name, description=description, callback=run))
 
     async def _take(self, message: discord.Message) -> None:
-        assert self.user
-        channel = message.channel
-        if isinstance(channel, discord.PartialMessageable):
-            channel = await self.fetch_channel(channel.id)
-        await self._catch_up.receive(read_message(message, channel, self.user.id))
+        async def read() -> Inbound | None:
+            assert self.user
+            channel = message.channel
+            if isinstance(channel, discord.PartialMessageable):
+                channel = await self.fetch_channel(channel.id)
+            return read_message(message, channel, self.user.id)
+
+        await self._catch_up.receive(message.channel.id, read)
 
     async def _places(self, known: list[Address], since: float) -> Iterable[Address]:
         """A bot cannot list its DMs, so those are the ones that it knows of. Servers say where there is news."""

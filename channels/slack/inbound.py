@@ -126,7 +126,7 @@ class Reader:
         return _MARKUP.sub(plain, text).replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&").strip()
 
     async def _name(self, user: str) -> str:
-        """One lookup serves all who wait for it, so a person's messages keep their order."""
+        """One lookup serves all who wait for it."""
         if user not in self._names:
             if len(self._names) >= MAX_NAMES:
                 self._names.clear()

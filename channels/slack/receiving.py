@@ -35,17 +35,23 @@ class _Handler(AsyncSocketModeHandler):
         self.client.message_listeners.append(self._on_frame)  # pyright: ignore[reportUnknownMemberType]
 
     async def handle(self, client: Any, req: Any) -> None:
-        message, hint = await self._reader.envelope(req.type, req.payload), None
-        if message and req.type == "slash_commands" and not message.private:
-            name = message.text.split()[0][1:].lower()
-            if name in _NEED_A_THREAD:
-                message, hint = None, {"text": f"Each thread is its own conversation here. Write `!{name}` in one."}
-        await self._catch_up.receive(message)
+        payload: Json = req.payload
+        if not (hint := _hint(payload) if req.type == "slash_commands" else None):
+            chat = payload.get("event", {}).get("channel") or payload.get("channel_id")
+            await self._catch_up.receive(str(chat), lambda: self._reader.envelope(req.type, payload))
         await client.send_socket_mode_response(SocketModeResponse(req.envelope_id, hint))
 
     async def _on_frame(self, _client: object, frame: Json, _raw: object) -> None:
         if frame.get("type") == "hello":
             self._catch_up.connected()
+
+
+def _hint(command: Json) -> Json | None:
+    """Slack offers its commands only outside threads, where a channel has no conversation to act on."""
+    name = command.get("text", "").strip().lower()
+    if name in _NEED_A_THREAD and not command["channel_id"].startswith("D"):
+        return {"text": f"Each thread is its own conversation here. Write `!{name}` in one."}
+    return None
 
 
 class Receiver:
