@@ -49,7 +49,9 @@ def put(tx: Transaction, address: Address, space: str, agent: str, said: Said) -
         run = row.id
     else:
         run = tx.execute(_NEW_RUN, address=str(address), space=space, agent=agent, created_at=time.time()).scalar_one()
-    _point(tx, address, row, run, said.origin.message)
+    # A private chat has no earlier talk to pass on, so it need not note each message.
+    if not (row and row.id == run and said.origin.private and not address.thread):
+        _point(tx, address, row, run, said.origin.message)
     append(tx, run, said)
 
 

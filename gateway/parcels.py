@@ -10,7 +10,13 @@ from ..config import Problem
 from ..plugins import Address, Part, Reply
 
 _HERE = outbox.c.address == bindparam("address")
-_NEXT = select(outbox).where(outbox.c.state == "waiting", _HERE).order_by(outbox.c.id).limit(2)
+_NEXT = (
+    select(outbox, previews.c.messages)
+    .outerjoin(previews, previews.c.address == outbox.c.address)
+    .where(outbox.c.state == "waiting", _HERE)
+    .order_by(outbox.c.id)
+    .limit(2)
+)
 _LAST = select(outbox.c.progress).where(outbox.c.state == "sent", _HERE).order_by(outbox.c.id.desc()).limit(1)
 _SAVE = update(outbox).where(outbox.c.id == bindparam("row"))
 _MESSAGES = select(previews.c.messages).where(previews.c.address == bindparam("address"))
@@ -50,7 +56,7 @@ def next_parcel(tx: Transaction, address: Address) -> Parcel | None:
     if row.progress:
         progress = unpack(Progress, row.progress)
     else:
-        progress = Progress(previews=preview_messages(tx, address) if row.run_id else ())
+        progress = Progress(previews=unpack(tuple[str, ...], row.messages) if row.run_id and row.messages else ())
     parts = unpack(_Parts, row.parts) if row.parts else None
     return Parcel(row.id, row.key, address, unpack(Reply, row.body), parts, progress, row.created_at, len(rows) == 1)
 
