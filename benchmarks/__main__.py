@@ -2,6 +2,7 @@
 
 import argparse
 import asyncio
+import os
 import subprocess
 import sys
 import tempfile
@@ -49,6 +50,7 @@ def install(folder):
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder], check=True)
     pip = [sys.executable, "-m", "pip", "--python", f"{folder}/bin/python", "install", "-q"]
     subprocess.run([*pip, "-c", ROOT / "constraints.txt", ROOT], check=True)
+    os.sync()  # Or the first measure's commits would wait behind the install's writes.
     return f"{folder}/bin/ferryman"
 
 

@@ -11,17 +11,15 @@ from ..agent_core.store import Store, Transaction
 from ..agent_core.store.replies import enqueue
 from ..config import Home, Settings, mask
 from ..plugins import Address, Button, File, Outbound, Part, Permanent, Rejected, Reply, Retry
-from ..plugins.calling import in_thread
 from ..workers.lanes import Lanes
 from . import parcels
 from .alerts import alert_owner
 from .parcels import Parcel
 from .ports import ChannelPort
-from .previews import Previews
+from .previews import Previews, render
 
 MAX_DOUBTS = 10
 SEND_SECONDS = 300
-LONG_TEXT = 20_000
 logger = logging.getLogger(__name__)
 
 
@@ -94,11 +92,9 @@ class Outbox:
         return backoff
 
     async def _deliver(self, parcel: Parcel, doubtful: bool) -> None:
-        channel, text = self._ports[parcel.address.channel].channel, parcel.reply.text
+        channel = self._ports[parcel.address.channel].channel
         if parcel.parts is None:
-            parcel.parts = tuple(
-                await in_thread(channel.render, text) if len(text) > LONG_TEXT else channel.render(text)
-            )
+            parcel.parts = tuple(await render(channel, parcel.reply.text))
         files = (replace(file, path=str(self._home.media / file.path)) for file in parcel.reply.files)
         pieces = [*parcel.parts, *files]
         while len(parcel.progress.sent) < len(pieces):

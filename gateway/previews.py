@@ -11,14 +11,21 @@ from ..agent_core.events import Origin
 from ..agent_core.store import Store
 from ..config.secrets import mask_unfinished
 from ..plugins import Activity, Address, Call, Channel, Outbound, Part, Retry, Streaming, Unknown
+from ..plugins.calling import in_thread
 from .parcels import last_sent, preview_messages, set_preview_messages
 
 BUSY_AFTER = 0.1  # An answer that is quicker than this would arrive before its own signal.
 BUSY_EVERY = 4
 DRAFT_REFRESH = 20
 CALL_SECONDS = 10
+LONG_TEXT = 10_000
 MAX_PREVIEW_CHARS = 100_000
 logger = logging.getLogger(__name__)
+
+
+async def render(channel: Channel, text: str) -> list[Part]:
+    """Long text is rendered aside, so that other chats do not wait for it."""
+    return await in_thread(channel.render, text) if len(text) > LONG_TEXT else channel.render(text)
 
 
 class Live:
@@ -99,7 +106,7 @@ class Previews:
         if not text or not channel.may_preview(activity, bool(messages)):
             return
         try:
-            if await self._update(live, channel.render(text), messages, activity, streaming):
+            if await self._update(live, await render(channel, text), messages, activity, streaming):
                 live.current = text, time.monotonic()
             live.not_before = time.monotonic() + streaming.interval
         except Retry as error:

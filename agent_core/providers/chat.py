@@ -17,6 +17,7 @@ from ...plugins import Assistant, Completion, Message, ModelError, Request, Resu
 from .chunks import Chunks
 from .client import describe, open_client
 
+_Stream: Any = openai.AsyncStream[object]
 _ABOUT_IMAGES = re.compile(r"image|vision|multi-?modal|mmproj|content.{0,40}string", re.IGNORECASE)
 
 
@@ -33,12 +34,12 @@ class ChatCompletions:
         try:
             self._name = self._name or await self._choose_name()
             # Bytes out and dictionaries in: the SDK's typed route walks the whole history, in Python.
-            stream = await self._client.post(
+            stream: Any = await self._client.post(
                 f"{self._client.base_url}chat/completions",
                 content=to_json(self._body(request)),
                 cast_to=object,
                 stream=True,
-                stream_cls=openai.AsyncStream[Any],
+                stream_cls=_Stream,
             )
             async with stream:
                 if not _is_stream(stream.response):

@@ -25,13 +25,16 @@ class _AnyResult(GetMe):
     __returning__ = Any  # pyright: ignore[reportAssignmentType]
 
 
+_ANY_RESULT = _AnyResult()
+
+
 class _Session(AiohttpSession):
     """Leaves results as plain JSON. One field that aiogram does not know would otherwise fail a whole
     batch of updates for ever, or turn a message that was sent into an error."""
 
     def check_response(self, bot: Bot, method: TelegramMethod[Any], status_code: int, content: str) -> Response[Any]:
         return super().check_response(
-            bot, _AnyResult() if status_code == HTTPStatus.OK else method, status_code, content
+            bot, _ANY_RESULT if status_code == HTTPStatus.OK else method, status_code, content
         )
 
 

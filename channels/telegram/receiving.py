@@ -84,7 +84,7 @@ class Receiver:
             # With nothing to confirm, no offset: after a quiet week, Telegram numbers updates afresh.
             offset = updates[-1]["update_id"] + 1 if updates else None
             seconds, self._contested = POLL_SECONDS, False
-            await asyncio.sleep(0.003)  # The turns that it has woken get their requests out first.
+            await asyncio.sleep(0.015)  # The turns that it has woken go first, and a burst comes in fewer batches.
 
     async def _keep_webhook(self, url: str) -> None:
         assert self._reader

@@ -1,6 +1,5 @@
 """`ferryman run`."""
 
-import asyncio
 import contextlib
 import secrets
 import signal
@@ -9,6 +8,7 @@ import time
 from typing import IO
 
 import click
+import uvloop
 
 from ...config import Home, Problem
 from ...config.editing import save_variable
@@ -29,7 +29,7 @@ def run() -> None:
             installation.reload()
         # `ferryman send` holds this for the moment that it delivers by itself.
         with home.lock("outbox", wait=True) or contextlib.nullcontext():
-            asyncio.run(serve(installation, listener))
+            uvloop.run(serve(installation, listener))
 
 
 def _sole_gateway(home: Home) -> IO[bytes]:
