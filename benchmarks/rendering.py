@@ -35,6 +35,10 @@ def pool_size(cores: int, disks: int) -> int:
 
 UNITS = {
     "realistic": SECTION,
+    "short blocks of every kind": (
+        "## Title\n\nSome **bold** and *italic* text with `code` and a [link](https://example.org/a) here.\n\n"
+        "- item one\n- item **two**\n\n```py\nx = 1\n```\n\n| a | b |\n|---|---|\n| 1 | 2 |\n\n"
+    ),
     "one unbroken line": "x",
     "unbroken emoji": "👩‍👩‍👧",
     "open brackets": "[",
