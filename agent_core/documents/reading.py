@@ -30,7 +30,7 @@ async def extract(data: bytes, name: str, foreign: bool = True) -> str:
     # PDF readers accept a header anywhere in the first kilobyte, but so may a note about PDFs have one.
     if name.lower().endswith(".pdf") and b"%PDF-" in data[:1024]:
         job = "pdf"
-    key = (await asyncio.to_thread(hashlib.sha256, data)).digest() + str(job).encode()
+    key = (await asyncio.to_thread(hashlib.sha256, data)).digest() + str(job or foreign).encode()
     text = _cache.get(key)
     if text is None:
         text = (await _in_child(job, data)).decode() if job else await asyncio.to_thread(_plain, data, foreign)

@@ -402,3 +402,9 @@ BAD_IMAGES = {
 async def test_a_bad_image_is_refused_with_its_cause(cause: str) -> None:
     with pytest.raises(Unreadable, match=cause):
         await picture(BAD_IMAGES[cause])
+
+
+async def test_a_local_file_is_not_read_from_the_cache_of_an_upload_with_the_same_bytes() -> None:
+    data = "is ✅ the €".encode()
+    await extract(data, "uploads/note.txt")
+    assert await extract(data, "note.txt", foreign=False) == "is ✅ the €"
