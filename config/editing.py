@@ -105,7 +105,7 @@ def _edit_config(home: Home, change: Callable[[Any], None]) -> None:
 
 
 def _edit(home: Home, path: Path, rewrite: Callable[[str], str]) -> None:
-    with home.lock("config", wait=True) or contextlib.nullcontext():
+    with home.wait_for_lock("config"):
         text, codec = read_edited(path)
         edited = rewrite(text.replace("\r\n", "\n"))
         if "\r\n" in text:

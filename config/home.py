@@ -46,15 +46,19 @@ class Home:
     def memory(self, space: str) -> Path:
         return self.root / "memory" / space
 
-    def lock(self, name: str, *, wait: bool = False) -> IO[bytes] | None:
+    def lock(self, name: str) -> IO[bytes] | None:
         """Hold a lock until the file is closed or the process dies. None if another process has it."""
-        (self.root / "locks").mkdir(exist_ok=True)
-        file = (self.root / "locks" / name).open("ab")
+        file = self._lock_file(name)
         try:
-            fcntl.flock(file, fcntl.LOCK_EX if wait else fcntl.LOCK_EX | fcntl.LOCK_NB)
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             file.close()
             return None
+        return file
+
+    def wait_for_lock(self, name: str) -> IO[bytes]:
+        file = self._lock_file(name)
+        fcntl.flock(file, fcntl.LOCK_EX)
         return file
 
     def is_locked(self, name: str) -> bool:
@@ -62,3 +66,7 @@ class Home:
         if file:
             file.close()
         return file is None
+
+    def _lock_file(self, name: str) -> IO[bytes]:
+        (self.root / "locks").mkdir(exist_ok=True)
+        return (self.root / "locks" / name).open("ab")

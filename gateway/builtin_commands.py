@@ -30,10 +30,10 @@ def _stop(tx: Transaction, chat: Invocation) -> str:
 
 
 def _retry(tx: Transaction, chat: Invocation) -> str | None:
-    run, state = _conversation(tx, chat)
-    # A Retry button names the turn that it belongs to.
-    if chat.entry.message.pressed and chat.argument != f"{run}.{state.turn_number}":
-        return "The conversation has moved on since then. Ask again."
+    if chat.entry.message.pressed:  # A Retry button names the turn that it belongs to.
+        run, state = _conversation(tx, chat)
+        if chat.argument != f"{run}.{state.turn_number}":
+            return "The conversation has moved on since then. Ask again."
     run = _last_turn(tx, chat)
     if run is None:
         return "There is nothing to retry."

@@ -53,9 +53,9 @@ def accept(tx: Transaction, messages: Sequence[Inbound], access: Access, command
     for message in messages:
         if message.pressed is not None:
             message = replace(message, text=_button_text(tx, message))
+            if not message.text:
+                continue
         name, argument = split_command(message.text)
-        if message.pressed is not None and not message.text:
-            continue
         if not (message.addressed or name in commands or _follows_on(tx, message)):
             continue
         person = access.admit(tx, message)

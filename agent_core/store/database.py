@@ -66,7 +66,7 @@ class Store:
         self._jobs: queue.SimpleQueue[_Job | None] = queue.SimpleQueue()
         self._closing = threading.Event()
         try:
-            with home.lock("store", wait=True) or contextlib.nullcontext():
+            with home.wait_for_lock("store"):
                 self._connection = connect(self._path)
                 migrate(self._connection, home)
         except (DBAPIError, sqlite3.Error) as error:

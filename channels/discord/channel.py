@@ -53,7 +53,27 @@ class Discord(Channel):
         return render(markdown)
 
     async def send(self, outbound: Outbound) -> str:
-        return await self._write(outbound)
+        content = outbound.content
+        message: dict[str, Any] = {}
+        if isinstance(content, File):
+            message["file"] = discord.File(io.BytesIO(await in_thread(Path(content.path).read_bytes)), content.name)
+        else:
+            message["content"] = _text(outbound, content)
+        if outbound.buttons:
+            message["view"] = view = discord.ui.View(timeout=None)
+            for each in outbound.buttons:
+                view.add_item(discord.ui.Button[discord.ui.View](label=each.label, custom_id=each.data))
+            view.stop()  # Presses are matched in the store, so the library need not remember it.
+        async with self._chat(outbound.address) as (chat, _):
+            if outbound.replaces:
+                # Unlike a whole message's `edit`, this one leaves link previews suppressed.
+                await chat.get_partial_message(int(outbound.replaces)).edit(**message)
+                return outbound.replaces
+            if outbound.reply_to and not outbound.plain:
+                message["reference"] = chat.get_partial_message(int(outbound.reply_to)).to_reference(
+                    fail_if_not_exists=False
+                )
+            return str((await chat.send(nonce=outbound.key, suppress_embeds=True, **message)).id)
 
     async def find(self, outbound: Outbound, since: float, previous: str | None) -> str | None:
         """A nonce is remembered only for minutes, and history does not show it. So this goes by content."""
@@ -85,7 +105,7 @@ class Discord(Channel):
         return self._overall.has_room(share=SPARE) and take_spare((self._changes, str(activity.address)))
 
     async def preview(self, outbound: Outbound, activity: Activity) -> str:
-        return await self._write(outbound)
+        return await self.send(outbound)
 
     async def download(self, attachment: Attachment, limit: int) -> bytes:
         chat_id, message_id, file_id, url = attachment.ref.split(" ", 3)
@@ -124,29 +144,6 @@ class Discord(Channel):
     async def close(self) -> None:
         if self._client:
             await self._client.close()
-
-    async def _write(self, outbound: Outbound) -> str:
-        content = outbound.content
-        message: dict[str, Any] = {}
-        if isinstance(content, File):
-            message["file"] = discord.File(io.BytesIO(await in_thread(Path(content.path).read_bytes)), content.name)
-        else:
-            message["content"] = _text(outbound, content)
-        if outbound.buttons:
-            message["view"] = view = discord.ui.View(timeout=None)
-            for each in outbound.buttons:
-                view.add_item(discord.ui.Button[discord.ui.View](label=each.label, custom_id=each.data))
-            view.stop()  # Presses are matched in the store, so the library need not remember it.
-        async with self._chat(outbound.address) as (chat, _):
-            if outbound.replaces:
-                # Unlike a whole message's `edit`, this one leaves link previews suppressed.
-                await chat.get_partial_message(int(outbound.replaces)).edit(**message)
-                return outbound.replaces
-            if outbound.reply_to and not outbound.plain:
-                message["reference"] = chat.get_partial_message(int(outbound.reply_to)).to_reference(
-                    fail_if_not_exists=False
-                )
-            return str((await chat.send(nonce=outbound.key, suppress_embeds=True, **message)).id)
 
     @contextlib.asynccontextmanager
     async def _chat(self, address: Address) -> AsyncGenerator[tuple[discord.PartialMessageable, int]]:

@@ -1,6 +1,5 @@
 """`ferryman run`."""
 
-import contextlib
 import secrets
 import signal
 import sys
@@ -28,7 +27,7 @@ def run() -> None:
             save_variable(home, "FERRYMAN_TOKEN", secrets.token_urlsafe(32))
             installation.reload()
         # `ferryman send` holds this for the moment that it delivers by itself.
-        with home.lock("outbox", wait=True) or contextlib.nullcontext():
+        with home.wait_for_lock("outbox"):
             uvloop.run(serve(installation, listener))
 
 
